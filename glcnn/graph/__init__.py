@@ -1,0 +1,1 @@
+"""Typed operations, ONNX reading and the NumPy reference."""

@@ -1,0 +1,1 @@
+"""The Plan, the Target and their JSON form."""

@@ -1,0 +1,1 @@
+"""GLSL templates, one file a kernel family."""
