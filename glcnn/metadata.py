@@ -1,0 +1,63 @@
+"""Where a model's file is, and what glcnn stores in it: one JSON document under one ONNX metadata key."""
+
+import json
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from glcnn.errors import ModelError
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+KEY = "glcnn"
+VERSION = 1
+SHIPPED = Path(__file__).parent / "models"
+
+_SECTIONS = {"labels": list, "input": dict, "ranges": dict, "detector": dict, "skyline": dict, "terms": object}
+
+
+def shipped_names() -> list[str]:
+    return sorted(path.stem for path in SHIPPED.glob("*.onnx"))
+
+
+def model_path(model: str | PathLike[str]) -> Path:
+    """The file of a shipped name or a path. A shipped name wins, so write `./logos` for a file called that."""
+    if isinstance(model, str) and model in shipped_names():
+        return SHIPPED / f"{model}.onnx"
+    path = Path(model)
+    try:
+        if path.is_file():
+            return path
+    except OSError as error:
+        raise ModelError(f"cannot read model {str(model)!r}: {error.strerror}") from error
+    raise ModelError(f"no model file {str(model)!r}; the shipped models are {', '.join(shipped_names())}")
+
+
+def read(proto: "ModelProto") -> dict[str, Any]:
+    """The sections that the model has, by name."""
+    texts = [entry.value for entry in proto.metadata_props if entry.key == KEY]
+    if not texts:
+        return {}
+    try:
+        document = json.loads(texts[-1])
+    except (ValueError, RecursionError) as error:
+        raise ModelError(f"the model's glcnn metadata is damaged: {error}") from error
+    if not isinstance(document, dict) or not isinstance(version := document.pop("version", None), int):
+        raise ModelError("the model's glcnn metadata is damaged: it has no format version")
+    if version > VERSION:
+        raise ModelError(f"the model's metadata has format {version} and this glcnn reads {VERSION}: upgrade glcnn")
+    for name, section in document.items():
+        if not isinstance(section, _SECTIONS.get(name, object)):
+            raise ModelError(f"the model's glcnn metadata is damaged in section {name!r}")
+    return document
+
+
+def write(proto: "ModelProto", **sections: Any) -> None:
+    """Replaces the given sections and keeps the others. `None` removes one."""
+    merged = {"version": VERSION, **read(proto), **sections}
+    text = json.dumps({name: section for name, section in merged.items() if section is not None}, allow_nan=False)
+    others = [(entry.key, entry.value) for entry in proto.metadata_props if entry.key != KEY]
+    del proto.metadata_props[:]
+    for key, value in (*others, (KEY, text)):
+        proto.metadata_props.add(key=key, value=value)
