@@ -1,0 +1,67 @@
+"""Finding a user's files, and writing results without ever losing one."""
+
+import os
+import secrets
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from glcnn.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def find_files(folder: PathLike, suffixes: Collection[str]) -> list[Path]:
+    """The files in and below `folder` that have one of `suffixes` in any case, sorted. Hidden ones are left out."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"cannot list {error.filename}: {error.strerror}")
+
+    found: list[Path] = []
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = (name for name in folders if not name.startswith("."))
+        found += (Path(parent, name) for name in names if not name.startswith("."))
+    return sorted(path for path in found if path.suffix.lower() in suffixes)
+
+
+def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
+    """Resolves a path and makes its folder, or refuses it. Call it before long work."""
+    final = Path(os.path.realpath(path))
+    with _writing(path):
+        if final.exists():
+            if not final.is_file():
+                raise InputError(f"cannot write {path}: it is not a regular file")
+            if any(Path(source).exists() and final.samefile(source) for source in inputs):
+                raise InputError(f"{path} is an input: choose another output")
+        final.parent.mkdir(parents=True, exist_ok=True)
+        if not os.access(final.parent, os.W_OK):
+            raise InputError(f"cannot write {path}: its folder is read-only")
+    return final
+
+
+@contextmanager
+def atomic_path(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
+    """A scratch path with the same suffix, which replaces `path` if the block succeeds."""
+    final = check_output(path, inputs)
+    scratch = final.with_name(f".glcnn-{secrets.token_hex(6)}{Path(path).suffix}")
+    with _writing(path):
+        try:
+            yield scratch
+            scratch.replace(final)
+        finally:
+            scratch.unlink(missing_ok=True)
+
+
+def write_bytes(path: PathLike, data: bytes, inputs: Iterable[PathLike] = ()) -> None:
+    with atomic_path(path, inputs) as scratch:
+        scratch.write_bytes(data)
+
+
+@contextmanager
+def _writing(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # Standard output was closed; the file is not at fault.
+    except OSError as error:
+        raise InputError(f"cannot write {os.fspath(path)}: {error.strerror or error}") from error
