@@ -1,0 +1,3 @@
+from glcnn.cli import main
+
+main()

@@ -1,0 +1,43 @@
+"""Every command, with its example. Command modules import nothing heavy until they run, so help is instant."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+_GROUP_HELP = {
+    "train": "Train a detector or a skyline model on your own data.",
+    "eval": "Measure a model against labelled data.",
+    "bench": "Time ways of running a model.",
+    "live": "Show results on a video or a camera, in a window.",
+}
+_groups: dict[str, typer.Typer] = {}
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"glcnn {version('glcnn')}")
+        raise typer.Exit
+
+
+@app.callback(epilog="Example: glcnn demo", context_settings={"help_option_names": ["-h", "--help"]})
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    """Run convolutional networks as OpenGL ES fragment shaders."""
+
+
+def _add(name: str, command: Callable[..., None], example: str) -> None:
+    """`name` is one word, or a group and a word. `example` is what follows it on the command line."""
+    epilog = f"\b\nExample:\n  glcnn {name} {example}"  # \b stops the paragraph from being wrapped
+    group, _, word = name.rpartition(" ")
+    if group and group not in _groups:
+        _groups[group] = typer.Typer(no_args_is_help=True, help=_GROUP_HELP[group], epilog=epilog)
+        app.add_typer(_groups[group], name=group)
+    (_groups[group] if group else app).command(word, epilog=epilog)(command)

@@ -1,0 +1,61 @@
+"""Text for the terminal. Results go to standard output; errors and progress go to standard error."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+
+def printable(text: object) -> str:
+    """One line in which names from files and models cannot act as escape codes."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
+
+
+def say(text: object) -> None:
+    print(printable(text), flush=True)
+
+
+def say_json(record: dict[str, Any]) -> None:
+    print(json.dumps(record, allow_nan=False), flush=True)
+
+
+def report(problem: object) -> None:
+    print(f"glcnn: {printable(' '.join(str(problem).splitlines()))}", file=sys.stderr, flush=True)
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
+    """Columns that hold only figures are aligned to the right. No cell is read as markup."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    cells = [[printable(cell) for cell in row] for row in rows]
+    table = Table(title=title and printable(title), title_justify="left", box=box.SIMPLE_HEAD, show_edge=False)
+    for index, column in enumerate(columns):
+        figures = all(row[index][:1] in "+-.0123456789" for row in cells)
+        table.add_column(printable(column), justify="right" if figures else "left", overflow="fold")
+    for row in cells:
+        table.add_row(*row)
+    # A pipe has no width to wrap at.
+    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 1000).print(table)
+
+
+def progress_bar() -> "Progress":
+    """Shown only on a terminal, and gone when done."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        console=Console(stderr=True, soft_wrap=True),
+        transient=True,
+        disable=not sys.stderr.isatty(),
+        # Redirection sends results to the bar's stream, which is right only when both are the terminal.
+        redirect_stdout=sys.stdout.isatty(),
+    )
