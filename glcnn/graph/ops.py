@@ -163,8 +163,7 @@ class Piece:
 class Resample:
     """Separable spatial filtering by table: resize, pad, flip, crop, spatial concat, a pyramid in one atlas.
 
-    Pieces do not overlap. Pixels outside every piece are unspecified, and so is whatever is computed from
-    them: the compiler skips that work.
+    Pieces do not overlap. Pixels outside every piece are zero.
     """
 
     pieces: tuple[Piece, ...]

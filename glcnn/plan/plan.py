@@ -20,10 +20,11 @@ class Texture:
     format: Format
     # Weights and tables, (height, width, 4), never drawn into. Plans of one network share a weight array.
     data: np.ndarray | None = None
+    layers: int = 1  # more than one makes it a 2D array texture, which no Port or Check refers to
 
     @property
     def bytes(self) -> int:
-        return self.width * self.height * TEXEL_BYTES[self.format]
+        return self.width * self.height * self.layers * TEXEL_BYTES[self.format]
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,16 @@ class Program:
 
 @dataclass(frozen=True, eq=False)
 class Draw:
-    """One triangle that fills `viewport`, with blending, depth and dithering off.
+    """One triangle, drawn with the scissor test on and blending, depth and dithering off. It fills `scissor`.
 
     A driver may drop a sampler or a uniform that the program does not use, or shorten an array.
     """
 
     program: int
-    targets: tuple[int, ...]  # textures of one size, in the order of the colour attachments
-    viewport: Rect
+    target: int  # a texture
+    attachments: int  # its first layers, each a colour attachment and a draw buffer
+    viewport: Rect  # may reach past the texture
+    scissor: Rect
     samplers: dict[str, int]  # uniform name -> texture
     uniforms: dict[str, np.ndarray]  # name of a vec4 array -> float32 (length, 4)
 
