@@ -1,0 +1,292 @@
+"""Replays a Plan. Everything is made up front, so a frame is uploads, a fixed list of GL calls, and reads."""
+
+import ctypes
+import statistics
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import moderngl
+import numpy as np
+
+from glcnn.errors import DeviceError, GlcnnError
+from glcnn.plan.plan import Draw, Format, Plan, Rect
+from glcnn.plan.ports import Packer, Region, Unpacker, stored
+from glcnn.runtime import gl
+from glcnn.runtime.context import Context
+from glcnn.runtime.device import Device
+
+Call = tuple[Any, tuple[Any, ...]]
+
+_READ_AS: dict[Format, tuple[int, int]] = {
+    "rgba32f": (gl.RGBA, gl.FLOAT),
+    "rgba16f": (gl.RGBA, gl.FLOAT),
+    "rgba32ui": (gl.RGBA_INTEGER, gl.UNSIGNED_INT),
+    "rgba16ui": (gl.RGBA_INTEGER, gl.UNSIGNED_INT),
+    "rgba8": (gl.RGBA, gl.UNSIGNED_BYTE),
+}
+
+
+class Frame:
+    """A frame that the GPU may still be drawing."""
+
+    def __init__(self, player: "Player") -> None:
+        self._player = player
+        self.outcome: list[np.ndarray] | GlcnnError | None = None
+
+    def result(self) -> list[np.ndarray]:
+        if self.outcome is None:
+            self._player.finish(self)
+        if isinstance(self.outcome, GlcnnError):
+            raise self.outcome
+        assert self.outcome is not None
+        return self.outcome
+
+
+class Player:
+    def __init__(self, context: Context, plan: Plan) -> None:
+        _require(plan, context.device)
+        self.context, self.plan, self._gl = context, plan, context.gl
+        self._packer, self._unpacker = Packer(plan), Unpacker(plan)
+        self._owned: list[Any] = []
+        self._framebuffers: dict[tuple[int, ...], int] = {}
+        self._pixel_buffers: list[moderngl.Buffer] = []
+        self._drawn: Frame | None = None  # its outputs are in the textures
+        self._fetched: Frame | None = None  # its outputs are on their way to the pixel buffers or the regions
+        self.closed = False
+        with context:
+            try:
+                self._build()
+            except BaseException:
+                self.close()
+                raise
+
+    def _build(self) -> None:
+        resources, plan = self.context.resources, self.plan
+        resources.collect()
+        self._programs = [resources.program(program) for program in plan.programs]
+        self.textures = [
+            self._own(resources.texture(texture)) if texture.data is None else resources.weights(texture)
+            for texture in plan.textures
+        ]
+        self.context.check(f"making {plan.texture_bytes >> 20} MiB of textures")
+        self._calls = self._record(plan.draws)
+        for region in self._unpacker.regions:
+            self._framebuffer((region.texture,))
+        for draw in plan.draws:
+            if not self._programs[draw.program].proven:
+                self._prove(draw)
+        self._clear()
+        self.context.check("preparing the plan")
+
+    def run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """One array a port: floats (N, C, H, W), or bytes (N, H, W, 3) for pixels. Returns new float32 arrays."""
+        with self.context:
+            self._settle()
+            self._upload(self._packer.pack(inputs))
+            self._issue(self._calls)
+            return self.read()
+
+    def submit(self, inputs: Sequence[np.ndarray]) -> Frame:
+        """Starts a frame. Ask for its result after submitting the next, and the two overlap."""
+        with self.context:
+            self._require_open()
+            regions = self._packer.pack(inputs)
+            self._fetch()
+            self._upload(regions)
+            self._issue(self._calls)
+            self._gl.Flush()
+            self._drawn = Frame(self)
+            return self._drawn
+
+    def finish(self, frame: Frame) -> None:
+        with self.context:
+            if frame is self._drawn:
+                self._fetch()
+            if frame is self._fetched:
+                self._collect()
+
+    def read(self) -> list[np.ndarray]:
+        """The outputs that the textures hold now."""
+        with self.context:
+            for region in self._unpacker.regions:
+                self._read(region.texture, region.rect, ctypes.c_void_p(region.texels.ctypes.data))
+            self.context.check("running the network")
+            return self._unpacker.unpack()
+
+    def profile(self, repeats: int = 5) -> list[float]:
+        """The median seconds of each Step, on whatever the textures hold."""
+        with self.context:
+            self._settle()
+            steps = [self._record(step.draws) for step in self.plan.steps]
+            times: list[list[float]] = [[] for _ in steps]
+            for _ in range(repeats + 1):
+                self._gl.Finish()
+                for calls, seconds in zip(steps, times, strict=True):
+                    start = time.perf_counter()
+                    self._issue(calls)
+                    self._gl.Finish()
+                    seconds.append(time.perf_counter() - start)
+            self.context.check("timing the network")
+            return [statistics.median(seconds[1:]) for seconds in times]
+
+    def close(self) -> None:
+        if self.closed or self.context.closed or self.context.inherited:
+            return
+        with self.context:
+            self._settle()
+            self.closed = True
+            for made in self._owned:
+                self.context.resources.free(made)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _own(self, made: Any) -> Any:
+        self._owned.append(made)
+        return made
+
+    def _framebuffer(self, targets: tuple[int, ...]) -> int:
+        if targets not in self._framebuffers:
+            made = self.context.resources.framebuffer([self.textures[target] for target in targets])
+            self._framebuffers[targets] = self._own(made).glo
+        return self._framebuffers[targets]
+
+    def _record(self, draws: Iterable[Draw]) -> list[Call]:
+        """The calls that issue `draws`, less those that would set what is already set."""
+        functions = self._gl
+        calls: list[Call] = []
+        state: dict[Any, Any] = {}
+
+        def differs(key: Any, value: Any) -> bool:
+            previous, state[key] = state.get(key), value
+            return previous != value
+
+        for draw in draws:
+            linked = self._programs[draw.program]
+            if differs("targets", draw.targets):
+                calls.append((functions.BindFramebuffer, (gl.FRAMEBUFFER, self._framebuffer(draw.targets))))
+            if differs("viewport", draw.viewport):
+                calls.append((functions.Viewport, tuple(map(int, draw.viewport))))
+            if differs("program", linked):
+                calls.append((functions.UseProgram, (linked.program.glo,)))
+            for name, texture in draw.samplers.items():
+                unit = linked.unit(name)
+                if unit is not None and differs(unit, texture):
+                    if differs("unit", unit):
+                        calls.append((functions.ActiveTexture, (gl.TEXTURE0 + unit,)))
+                    calls.append((functions.BindTexture, (gl.TEXTURE_2D, self.textures[texture].glo)))
+            for name, vectors in draw.uniforms.items():
+                values = np.asarray(vectors, np.float32).tobytes()
+                if linked.location(name) >= 0 and differs((linked, name), values):
+                    calls.append((functions.Uniform4fv, (linked.location(name), len(values) // 16, values)))
+            calls.append((functions.DrawArrays, (gl.TRIANGLES, 0, 3)))
+        return calls
+
+    def _issue(self, calls: list[Call]) -> None:
+        self.context.resources.bind_triangle()
+        for function, arguments in calls:
+            function(*arguments)
+
+    def _upload(self, regions: list[Region]) -> None:
+        for region in regions:
+            self.textures[region.texture].write(region.texels, viewport=region.rect)
+
+    def _read(self, texture: int, rect: Rect, destination: object) -> None:
+        self._gl.BindFramebuffer(gl.FRAMEBUFFER, self._framebuffer((texture,)))
+        self._gl.PixelStorei(gl.PACK_ALIGNMENT, 4)
+        self._gl.ReadPixels(*map(int, rect), *_READ_AS[self.plan.textures[texture].format], destination)
+
+    def _fetch(self) -> None:
+        """Starts reading the drawn frame, which frees the textures for the next."""
+        if self._drawn is None:
+            return
+        self._collect()
+        regions = self._unpacker.regions
+        # A software driver reads at once either way, and a buffer would only add a copy.
+        if not self._pixel_buffers and self.context.version >= (3, 0) and not self.context.device.target.software:
+            self._pixel_buffers = [self._own(self.context.resources.buffer(r.texels.nbytes)) for r in regions]
+        for number, region in enumerate(regions):
+            if self._pixel_buffers:
+                self._gl.BindBuffer(gl.PIXEL_PACK_BUFFER, self._pixel_buffers[number].glo)
+                self._read(region.texture, region.rect, None)
+                self._gl.BindBuffer(gl.PIXEL_PACK_BUFFER, 0)
+            else:
+                self._read(region.texture, region.rect, ctypes.c_void_p(region.texels.ctypes.data))
+        self._fetched, self._drawn = self._drawn, None
+
+    def _collect(self) -> None:
+        frame, self._fetched = self._fetched, None
+        if frame is None:
+            return
+        try:
+            self.context.check("running the network")
+            for buffer, region in zip(self._pixel_buffers, self._unpacker.regions, strict=False):
+                buffer.read_into(region.texels)
+            self.context.check("reading the outputs")
+            frame.outcome = self._unpacker.unpack()
+        except GlcnnError as error:
+            frame.outcome = error
+
+    def _settle(self) -> None:
+        """Finishes the frames in flight."""
+        self._require_open()
+        self._fetch()
+        self._collect()
+
+    def _require_open(self) -> None:
+        if self.closed:
+            raise DeviceError("the player is closed")
+
+    def _prove(self, draw: Draw) -> None:
+        """Some drivers link a program that is too long and then drop its draws without a word."""
+        target, texel = draw.targets[0], (*draw.viewport[:2], 1, 1)
+        calls = self._record([replace(draw, viewport=texel)])
+        before, after = ctypes.create_string_buffer(16), ctypes.create_string_buffer(16)
+        # The program may write one mark by chance, but not both.
+        for mark in (85, 170):
+            self.textures[target].write(stored(np.full(4, mark), self.plan.textures[target].format), viewport=texel)
+            self._read(target, texel, before)
+            self._issue(calls)
+            self._read(target, texel, after)
+            self.context.check(f"drawing {self.plan.programs[draw.program].name!r}")
+            if before.raw != after.raw:
+                self._programs[draw.program].proven = True
+                return
+        raise DeviceError(
+            f"the driver accepts the program for {self.plan.programs[draw.program].name!r} but drops its draws; "
+            "choose a target with shorter programs, such as gles2"
+        )
+
+    def _clear(self) -> None:
+        """New textures hold anything, NaN included, and a Plan may read parts that it never draws."""
+        zeros = (ctypes.c_uint * 4)()
+        for target in {target for draw in self.plan.draws for target in draw.targets}:
+            self._gl.BindFramebuffer(gl.FRAMEBUFFER, self._framebuffer((target,)))
+            if self.plan.textures[target].format.endswith("ui"):
+                self._gl.ClearBufferuiv(gl.COLOR, 0, zeros)
+            else:
+                self._gl.ClearColor(*[ctypes.c_float(0)] * 4)
+                self._gl.Clear(gl.COLOR_BUFFER_BIT)
+
+
+def _require(plan: Plan, device: Device) -> None:
+    """Refuses a plan that was made for a stronger GPU."""
+    has, draws = device.target, plan.draws
+    drawn = {plan.textures[target].format for draw in draws for target in draw.targets}
+    side = max((max(texture.width, texture.height) for texture in plan.textures), default=0)
+    dialects = ["es100", "es300", "gl330"]
+    lacks = {
+        f"the GLSL dialect {plan.dialect}": dialects.index(plan.dialect) > dialects.index(has.dialect),
+        "fp32 render targets": "rgba32f" in drawn and not has.float_targets,
+        "fp16 render targets": "rgba16f" in drawn and not has.half_targets,
+        f"textures of {side} texels a side": side > has.texture_size,
+        "more draw buffers": any(len(draw.targets) > has.draw_buffers for draw in draws),
+        "more samplers": any(len(draw.samplers) > has.samplers for draw in draws),
+    }
+    if missing := [what for what, lacking in lacks.items() if lacking]:
+        raise DeviceError(f"the plan for {plan.target!r} needs {' and '.join(missing)}, which {device} lacks")

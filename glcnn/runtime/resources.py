@@ -1,0 +1,160 @@
+"""The GL objects of one context. Programs and weights are shared by every Plan that has them."""
+
+import ctypes
+import re
+import weakref
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import moderngl
+import numpy as np
+
+from glcnn.errors import DeviceError
+from glcnn.plan.plan import Program, Texture
+from glcnn.plan.ports import stored
+from glcnn.runtime import gl
+
+_DTYPES = {"rgba32f": "f4", "rgba16f": "f2", "rgba32ui": "u4", "rgba16ui": "u2", "rgba8": "f1", "rgb8": "f1"}
+_TRIANGLE = np.array([-1, -1, 3, -1, -1, 3], np.float32)
+
+Object = TypeVar("Object")
+
+
+def for_desktop(source: str, fragment: bool) -> str:
+    """GLSL ES as GLSL 3.30, since not every desktop driver compiles it as it is."""
+    if re.search(r"^#version 100\b", source, re.MULTILINE):
+        words = {"attribute": "in", "varying": "in" if fragment else "out", "texture2D": "texture"}
+        words["gl_FragColor"] = "fragment_color"
+        source = re.sub(rf"\b({'|'.join(words)})\b", lambda match: words[match[0]], source)
+        header = "#version 330 core" + ("\nout vec4 fragment_color;" if fragment else "")
+    else:
+        header = "#version 330 core"
+    return re.sub(r"^#version .*", header, source, count=1, flags=re.MULTILINE)
+
+
+class Linked:
+    """A linked program. Each sampler keeps one texture unit for good."""
+
+    def __init__(self, program: moderngl.Program, functions: gl.Functions) -> None:
+        self.program, self._gl = program, functions
+        self.proven = False
+        self._locations: dict[str, int] = {}
+        self._units: dict[str, int] = {}
+
+    def location(self, name: str) -> int:
+        """-1 for a uniform that the driver dropped."""
+        if name not in self._locations:
+            self._locations[name] = self._gl.GetUniformLocation(self.program.glo, name.encode())
+        return self._locations[name]
+
+    def unit(self, name: str) -> int | None:
+        if name not in self._units and self.location(name) >= 0:
+            self._units[name] = len(self._units)
+            self._gl.UseProgram(self.program.glo)
+            self._gl.Uniform1i(self.location(name), self._units[name])
+        return self._units.get(name)
+
+
+class Resources:
+    """Call every method inside the context."""
+
+    def __init__(self, context: moderngl.Context, functions: gl.Functions, es: bool, modern: bool) -> None:
+        self._context, self._gl, self._es, self._modern = context, functions, es, modern
+        self.objects: dict[int, Any] = {}  # every moderngl object that is alive, by id
+        self.programs: dict[tuple[str, str], Linked] = {}
+        self._weights: dict[tuple[int, Any], tuple[weakref.ref[np.ndarray], moderngl.Texture]] = {}
+        self._corners = self._own(context.buffer(_TRIANGLE))
+        self._attributes: set[int] = set()
+        self._vertex_array = ctypes.c_uint()
+        if modern:
+            functions.GenVertexArrays(1, ctypes.byref(self._vertex_array))
+
+    def program(self, program: Program) -> Linked:
+        key = program.vertex, program.fragment
+        if key not in self.programs:
+            vertex, fragment = key if self._es else (for_desktop(key[0], False), for_desktop(key[1], True))
+            try:
+                made = self._own(self._context.program(vertex, fragment))
+            except moderngl.Error as error:
+                log = " ".join(str(error).replace("=", "").split())
+                raise DeviceError(f"the driver refused the program for {program.name!r}: {log}") from error
+            if not self._modern:
+                self._gl.GetError()  # moderngl asks about uniform blocks, which ES 2.0 lacks
+            self._attributes.add(self._gl.GetAttribLocation(made.glo, b"corner"))
+            self.programs[key] = Linked(made, self._gl)
+        return self.programs[key]
+
+    def keep_programs(self, programs: Iterable[Program]) -> None:
+        """Frees all others. No Player may still be using one."""
+        for key in set(self.programs) - {(program.vertex, program.fragment) for program in programs}:
+            self.free(self.programs.pop(key).program)
+
+    def texture(self, texture: Texture) -> moderngl.Texture:
+        """A new texture, which the caller frees."""
+        components = 3 if texture.format == "rgb8" else 4
+        unsized = None if self._modern else {3: gl.RGB, 4: gl.RGBA}[components]
+        data = None if texture.data is None else stored(texture.data, texture.format)
+        size = texture.width, texture.height
+        made = self._own(
+            self._context.texture(size, components, data, dtype=_DTYPES[texture.format], internal_format=unsized)
+        )
+        made.filter = moderngl.NEAREST, moderngl.NEAREST
+        made.repeat_x = made.repeat_y = False
+        return made
+
+    def weights(self, texture: Texture) -> moderngl.Texture:
+        """The texture of a stored array. It lasts until the array is gone and `collect` is called."""
+        assert texture.data is not None
+        key = id(texture.data), texture.format
+        if key in self._weights and self._weights[key][0]() is not texture.data:
+            self.free(self._weights.pop(key)[1])
+        if key not in self._weights:
+            made = self.texture(texture)
+            if self._gl.GetError():
+                self.free(made)
+                raise DeviceError("the GPU ran out of memory while loading the weights")
+            self._weights[key] = weakref.ref(texture.data), made
+        return self._weights[key][1]
+
+    def collect(self) -> None:
+        for key in [key for key, (array, _) in self._weights.items() if array() is None]:
+            self.free(self._weights.pop(key)[1])
+
+    def framebuffer(self, textures: list[moderngl.Texture]) -> moderngl.Framebuffer:
+        try:
+            made = self._own(self._context.framebuffer(textures))
+        except moderngl.Error as error:
+            raise DeviceError(f"the GPU cannot draw into this plan's textures: {error}") from error
+        if len(textures) > 1:
+            attachments = range(gl.COLOR_ATTACHMENT0, gl.COLOR_ATTACHMENT0 + len(textures))
+            self._gl.BindFramebuffer(gl.FRAMEBUFFER, made.glo)
+            self._gl.DrawBuffers(len(textures), (ctypes.c_uint * len(textures))(*attachments))
+        return made
+
+    def buffer(self, size: int) -> moderngl.Buffer:
+        return self._own(self._context.buffer(reserve=size, dynamic=True))
+
+    def bind_triangle(self) -> None:
+        if self._modern:
+            self._gl.BindVertexArray(self._vertex_array)
+        self._gl.BindBuffer(gl.ARRAY_BUFFER, self._corners.glo)
+        for location in self._attributes:
+            self._gl.VertexAttribPointer(location, 2, gl.FLOAT, 0, 0, None)
+            self._gl.EnableVertexAttribArray(location)
+
+    def free(self, made: Any) -> None:
+        if self.objects.pop(id(made), None) is not None:
+            made.release()
+
+    def release(self) -> None:
+        self._gl.UseProgram(0)
+        for made in list(self.objects.values()):
+            self.free(made)
+        self.programs.clear()
+        self._weights.clear()
+        if self._modern:
+            self._gl.DeleteVertexArrays(1, ctypes.byref(self._vertex_array))
+
+    def _own(self, made: Object) -> Object:
+        self.objects[id(made)] = made
+        return made

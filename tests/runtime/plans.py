@@ -1,0 +1,61 @@
+"""Small hand-written Plans, so that the players are tested apart from the compiler."""
+
+import numpy as np
+
+from glcnn.plan.plan import Draw, Plan, Port, Program, Step, Texture
+
+VERTEX = {
+    "es100": "#version 100\nattribute vec2 corner;\nvoid main() { gl_Position = vec4(corner, 0.0, 1.0); }\n",
+    "es300": "#version 300 es\nin vec2 corner;\nvoid main() { gl_Position = vec4(corner, 0.0, 1.0); }\n",
+}
+FETCH = {
+    "rgba32ui": "uintBitsToFloat(t)",
+    "rgba16ui": "vec4(unpackHalf2x16(t.r | t.g << 16).xy, unpackHalf2x16(t.b | t.a << 16).xy)",
+}
+STORE = {
+    "rgba32ui": "floatBitsToUint(v)",
+    "rgba16ui": "uvec4(packHalf2x16(v.rr), packHalf2x16(v.gg), packHalf2x16(v.bb), packHalf2x16(v.aa)) >> 16",
+}
+
+
+def fragment(dialect, format, expression):
+    if dialect == "es100":
+        return (
+            "#version 100\nprecision highp float;\nuniform highp sampler2D map;\nuniform vec4 k[2];\n"
+            f"void main() {{ vec4 v = texture2D(map, gl_FragCoord.xy * k[1].xy); gl_FragColor = {expression}; }}\n"
+        )
+    u = "u" if format in FETCH else ""
+    return (
+        f"#version 300 es\nprecision highp float;\nprecision highp int;\nuniform highp {u}sampler2D map;\n"
+        f"uniform vec4 k[2];\nout {u}vec4 color;\n"
+        f"void main() {{ {u}vec4 t = texelFetch(map, ivec2(gl_FragCoord.xy), 0); vec4 v = {FETCH.get(format, 't')};\n"
+        f"v = {expression}; color = {STORE.get(format, 'v')}; }}\n"
+    )
+
+
+def scaling_plan(shape, factor=1.0, format="rgba8", encoding="byte", columns=1, across=3, textures=1, **options):
+    """Multiplies every texel by `factor`. Slices lie `across` to a row, dealt out over `textures`."""
+    batch, channels, height, width = shape
+    dialect = "es100" if format == "rgba8" else "es300"
+    count = -(-channels // (2 if encoding == "word" else 4))
+    wide, tall = columns * width, -(-batch // columns) * height
+    places = [(s % textures, s // textures % across, s // textures // across) for s in range(count)]
+    margin = 0 if encoding == "pixels" else 1
+    slices = [(texture, margin + x * wide, margin + y * tall) for texture, x, y in places]
+    size = max(x for _, x, _ in slices) + wide, max(y for _, _, y in slices) + tall
+    radix = options.get("radix", 256)
+    top = 256 * radix - 1 if encoding == "word" else 255
+    coding = {"scale": (1 / top,) * channels, "offset": (0.0,) * channels, "radix": radix} if format == "rgba8" else {}
+    uniforms = {"k": np.array([[factor] * 4, [1 / size[0], 1 / size[1], 0, 0]], np.float32)}
+    draws = tuple(Draw(0, (textures + t,), (0, 0, *size), {"map": t, "unused": t}, uniforms) for t in range(textures))
+    written = tuple((textures + texture, x, y) for texture, x, y in slices)
+    return Plan(
+        "test",
+        dialect,
+        {"rgba8": "fixed", "rgba16f": "fp16", "rgba16ui": "fp16"}.get(format, "fp32"),
+        [Texture(*size, "rgb8" if encoding == "pixels" else format)] * textures + [Texture(*size, format)] * textures,
+        [Program("scale", VERTEX[dialect], fragment(dialect, format, options.get("expression", "v * k[0]")))],
+        [Step("y", ("y",), "scale", shape, 0, draws)],
+        [Port("x", shape, tuple(slices), columns, encoding, **coding)],
+        [Port("y", shape, written, columns, "byte" if encoding == "pixels" else encoding, **coding)],
+    )
