@@ -179,6 +179,7 @@ class _Borrowed:
         _discard_errors(functions)  # the application's, which would be taken for ours
         enabled = [capability for capability in gl.CAPABILITIES if functions.IsEnabled(capability)]
         framebuffer, viewport = functions.integer(gl.FRAMEBUFFER_BINDING), functions.integers(gl.VIEWPORT, 4)
+        scissor, scissoring = functions.integers(gl.SCISSOR_BOX, 4), functions.IsEnabled(gl.SCISSOR_TEST)
         mask = functions.integers(gl.COLOR_WRITEMASK, 4)
         for capability in enabled:
             functions.Disable(capability)
@@ -189,6 +190,8 @@ class _Borrowed:
                 functions.Enable(capability)
             functions.BindFramebuffer(gl.FRAMEBUFFER, framebuffer)
             functions.Viewport(*viewport)
+            functions.Scissor(*scissor)
+            (functions.Enable if scissoring else functions.Disable)(gl.SCISSOR_TEST)
             functions.ColorMask(*mask)
 
         return restore

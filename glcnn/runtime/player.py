@@ -50,7 +50,7 @@ class Player:
         self.context, self.plan, self._gl = context, plan, context.gl
         self._packer, self._unpacker = Packer(plan), Unpacker(plan)
         self._owned: list[Any] = []
-        self._framebuffers: dict[tuple[int, ...], int] = {}
+        self._framebuffers: dict[tuple[int, int], int] = {}
         self._pixel_buffers: list[moderngl.Buffer] = []
         self._drawn: Frame | None = None  # its outputs are in the textures
         self._fetched: Frame | None = None  # its outputs are on their way to the pixel buffers or the regions
@@ -73,7 +73,7 @@ class Player:
         self.context.check(f"making {plan.texture_bytes >> 20} MiB of textures")
         self._calls = self._record(plan.draws)
         for region in self._unpacker.regions:
-            self._framebuffer((region.texture,))
+            self._framebuffer(region.texture)
         for draw in plan.draws:
             if not self._programs[draw.program].proven:
                 self._prove(draw)
@@ -150,11 +150,11 @@ class Player:
         self._owned.append(made)
         return made
 
-    def _framebuffer(self, targets: tuple[int, ...]) -> int:
-        if targets not in self._framebuffers:
-            made = self.context.resources.framebuffer([self.textures[target] for target in targets])
-            self._framebuffers[targets] = self._own(made).glo
-        return self._framebuffers[targets]
+    def _framebuffer(self, target: int, attachments: int = 1) -> int:
+        if (target, attachments) not in self._framebuffers:
+            made = self.context.resources.framebuffer(self.textures[target], attachments)
+            self._framebuffers[target, attachments] = self._own(made).glo
+        return self._framebuffers[target, attachments]
 
     def _record(self, draws: Iterable[Draw]) -> list[Call]:
         """The calls that issue `draws`, less those that would set what is already set."""
@@ -168,8 +168,10 @@ class Player:
 
         for draw in draws:
             linked = self._programs[draw.program]
-            if differs("targets", draw.targets):
-                calls.append((functions.BindFramebuffer, (gl.FRAMEBUFFER, self._framebuffer(draw.targets))))
+            if differs("framebuffer", framebuffer := self._framebuffer(draw.target, draw.attachments)):
+                calls.append((functions.BindFramebuffer, (gl.FRAMEBUFFER, framebuffer)))
+            if differs("scissor", draw.scissor):
+                calls.append((functions.Scissor, tuple(map(int, draw.scissor))))
             if differs("viewport", draw.viewport):
                 calls.append((functions.Viewport, tuple(map(int, draw.viewport))))
             if differs("program", linked):
@@ -179,7 +181,8 @@ class Player:
                 if unit is not None and differs(unit, texture):
                     if differs("unit", unit):
                         calls.append((functions.ActiveTexture, (gl.TEXTURE0 + unit,)))
-                    calls.append((functions.BindTexture, (gl.TEXTURE_2D, self.textures[texture].glo)))
+                    kind = gl.TEXTURE_2D_ARRAY if self.plan.textures[texture].layers > 1 else gl.TEXTURE_2D
+                    calls.append((functions.BindTexture, (kind, self.textures[texture].glo)))
             for name, vectors in draw.uniforms.items():
                 values = np.asarray(vectors, np.float32).tobytes()
                 if linked.location(name) >= 0 and differs((linked, name), values):
@@ -189,6 +192,7 @@ class Player:
 
     def _issue(self, calls: list[Call]) -> None:
         self.context.resources.bind_triangle()
+        self._gl.Enable(gl.SCISSOR_TEST)
         for function, arguments in calls:
             function(*arguments)
 
@@ -197,7 +201,7 @@ class Player:
             self.textures[region.texture].write(region.texels, viewport=region.rect)
 
     def _read(self, texture: int, rect: Rect, destination: object) -> None:
-        self._gl.BindFramebuffer(gl.FRAMEBUFFER, self._framebuffer((texture,)))
+        self._gl.BindFramebuffer(gl.FRAMEBUFFER, self._framebuffer(texture))
         self._gl.PixelStorei(gl.PACK_ALIGNMENT, 4)
         self._gl.ReadPixels(*map(int, rect), *_READ_AS[self.plan.textures[texture].format], destination)
 
@@ -244,12 +248,14 @@ class Player:
 
     def _prove(self, draw: Draw) -> None:
         """Some drivers link a program that is too long and then drop its draws without a word."""
-        target, texel = draw.targets[0], (*draw.viewport[:2], 1, 1)
-        calls = self._record([replace(draw, viewport=texel)])
+        target, texel = draw.target, (*map(int, draw.scissor[:2]), 1, 1)
+        texture = self.plan.textures[target]
+        where = (*texel[:2], 0, 1, 1, 1) if texture.layers > 1 else texel
+        calls = self._record([replace(draw, scissor=texel)])
         before, after = ctypes.create_string_buffer(16), ctypes.create_string_buffer(16)
         # The program may write one mark by chance, but not both.
         for mark in (85, 170):
-            self.textures[target].write(stored(np.full(4, mark), self.plan.textures[target].format), viewport=texel)
+            self.textures[target].write(stored(np.full(4, mark), texture.format), viewport=where)
             self._read(target, texel, before)
             self._issue(calls)
             self._read(target, texel, after)
@@ -265,19 +271,22 @@ class Player:
     def _clear(self) -> None:
         """New textures hold anything, NaN included, and a Plan may read parts that it never draws."""
         zeros = (ctypes.c_uint * 4)()
-        for target in {target for draw in self.plan.draws for target in draw.targets}:
-            self._gl.BindFramebuffer(gl.FRAMEBUFFER, self._framebuffer((target,)))
-            if self.plan.textures[target].format.endswith("ui"):
-                self._gl.ClearBufferuiv(gl.COLOR, 0, zeros)
-            else:
+        self._gl.Disable(gl.SCISSOR_TEST)
+        for target, attachments in {(draw.target, draw.attachments) for draw in self.plan.draws}:
+            self._gl.BindFramebuffer(gl.FRAMEBUFFER, self._framebuffer(target, attachments))
+            format = self.plan.textures[target].format
+            if self.context.version < (3, 0):
                 self._gl.ClearColor(*[ctypes.c_float(0)] * 4)
                 self._gl.Clear(gl.COLOR_BUFFER_BIT)
+                continue
+            for layer in range(attachments):
+                (self._gl.ClearBufferuiv if format.endswith("ui") else self._gl.ClearBufferfv)(gl.COLOR, layer, zeros)
 
 
 def _require(plan: Plan, device: Device) -> None:
     """Refuses a plan that was made for a stronger GPU."""
     has, draws = device.target, plan.draws
-    drawn = {plan.textures[target].format for draw in draws for target in draw.targets}
+    drawn = {plan.textures[draw.target].format for draw in draws}
     side = max((max(texture.width, texture.height) for texture in plan.textures), default=0)
     dialects = ["es100", "es300", "gl330"]
     lacks = {
@@ -285,7 +294,7 @@ def _require(plan: Plan, device: Device) -> None:
         "fp32 render targets": "rgba32f" in drawn and not has.float_targets,
         "fp16 render targets": "rgba16f" in drawn and not has.half_targets,
         f"textures of {side} texels a side": side > has.texture_size,
-        "more draw buffers": any(len(draw.targets) > has.draw_buffers for draw in draws),
+        "more draw buffers": any(draw.attachments > has.draw_buffers for draw in draws),
         "more samplers": any(len(draw.samplers) > has.samplers for draw in draws),
     }
     if missing := [what for what, lacking in lacks.items() if lacking]:

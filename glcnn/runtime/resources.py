@@ -18,6 +18,7 @@ _DTYPES = {"rgba32f": "f4", "rgba16f": "f2", "rgba32ui": "u4", "rgba16ui": "u2",
 _TRIANGLE = np.array([-1, -1, 3, -1, -1, 3], np.float32)
 
 Object = TypeVar("Object")
+AnyTexture = moderngl.Texture | moderngl.TextureArray
 
 
 def for_desktop(source: str, fragment: bool) -> str:
@@ -55,14 +56,37 @@ class Linked:
         return self._units.get(name)
 
 
+class Framebuffer:
+    """The first `attachments` layers of a texture. moderngl cannot attach one layer of an array."""
+
+    def __init__(self, functions: gl.Functions, texture: AnyTexture, attachments: int) -> None:
+        self._gl, name = functions, ctypes.c_uint()
+        functions.GenFramebuffers(1, ctypes.byref(name))
+        self.glo = name.value
+        functions.BindFramebuffer(gl.FRAMEBUFFER, self.glo)
+        if isinstance(texture, moderngl.TextureArray):
+            points = range(gl.COLOR_ATTACHMENT0, gl.COLOR_ATTACHMENT0 + attachments)
+            for layer, point in enumerate(points):
+                functions.FramebufferTextureLayer(gl.FRAMEBUFFER, point, texture.glo, 0, layer)
+            functions.DrawBuffers(attachments, (ctypes.c_uint * attachments)(*points))
+        else:
+            functions.FramebufferTexture2D(gl.FRAMEBUFFER, gl.COLOR_ATTACHMENT0, gl.TEXTURE_2D, texture.glo, 0)
+        if (status := functions.CheckFramebufferStatus(gl.FRAMEBUFFER)) != gl.FRAMEBUFFER_COMPLETE:
+            self.release()
+            raise DeviceError(f"the GPU cannot draw into this plan's textures (status {status:#06x})")
+
+    def release(self) -> None:
+        self._gl.DeleteFramebuffers(1, ctypes.byref(ctypes.c_uint(self.glo)))
+
+
 class Resources:
     """Call every method inside the context."""
 
     def __init__(self, context: moderngl.Context, functions: gl.Functions, es: bool, modern: bool) -> None:
         self._context, self._gl, self._es, self._modern = context, functions, es, modern
-        self.objects: dict[int, Any] = {}  # every moderngl object that is alive, by id
+        self.objects: dict[int, Any] = {}  # every GL object that is alive, by id
         self.programs: dict[tuple[str, str], Linked] = {}
-        self._weights: dict[tuple[int, Any], tuple[weakref.ref[np.ndarray], moderngl.Texture]] = {}
+        self._weights: dict[tuple[int, Any], tuple[weakref.ref[np.ndarray], AnyTexture]] = {}
         self._corners = self._own(context.buffer(_TRIANGLE))
         self._attributes: set[int] = set()
         self._vertex_array = ctypes.c_uint()
@@ -89,20 +113,22 @@ class Resources:
         for key in set(self.programs) - {(program.vertex, program.fragment) for program in programs}:
             self.free(self.programs.pop(key).program)
 
-    def texture(self, texture: Texture) -> moderngl.Texture:
+    def texture(self, texture: Texture) -> AnyTexture:
         """A new texture, which the caller frees."""
-        components = 3 if texture.format == "rgb8" else 4
-        unsized = None if self._modern else {3: gl.RGB, 4: gl.RGBA}[components]
-        data = None if texture.data is None else stored(texture.data, texture.format)
-        size = texture.width, texture.height
-        made = self._own(
-            self._context.texture(size, components, data, dtype=_DTYPES[texture.format], internal_format=unsized)
-        )
+        size, dtype = (texture.width, texture.height), _DTYPES[texture.format]
+        made: AnyTexture
+        if texture.layers > 1:
+            made = self._own(self._context.texture_array((*size, texture.layers), 4, dtype=dtype))
+        else:
+            components = 3 if texture.format == "rgb8" else 4
+            unsized = None if self._modern else {3: gl.RGB, 4: gl.RGBA}[components]
+            data = None if texture.data is None else stored(texture.data, texture.format)
+            made = self._own(self._context.texture(size, components, data, dtype=dtype, internal_format=unsized))
         made.filter = moderngl.NEAREST, moderngl.NEAREST
         made.repeat_x = made.repeat_y = False
         return made
 
-    def weights(self, texture: Texture) -> moderngl.Texture:
+    def weights(self, texture: Texture) -> AnyTexture:
         """The texture of a stored array. It lasts until the array is gone and `collect` is called."""
         assert texture.data is not None
         key = id(texture.data), texture.format
@@ -120,16 +146,8 @@ class Resources:
         for key in [key for key, (array, _) in self._weights.items() if array() is None]:
             self.free(self._weights.pop(key)[1])
 
-    def framebuffer(self, textures: list[moderngl.Texture]) -> moderngl.Framebuffer:
-        try:
-            made = self._own(self._context.framebuffer(textures))
-        except moderngl.Error as error:
-            raise DeviceError(f"the GPU cannot draw into this plan's textures: {error}") from error
-        if len(textures) > 1:
-            attachments = range(gl.COLOR_ATTACHMENT0, gl.COLOR_ATTACHMENT0 + len(textures))
-            self._gl.BindFramebuffer(gl.FRAMEBUFFER, made.glo)
-            self._gl.DrawBuffers(len(textures), (ctypes.c_uint * len(textures))(*attachments))
-        return made
+    def framebuffer(self, texture: AnyTexture, attachments: int) -> Framebuffer:
+        return self._own(Framebuffer(self._gl, texture, attachments))
 
     def buffer(self, size: int) -> moderngl.Buffer:
         return self._own(self._context.buffer(reserve=size, dynamic=True))

@@ -47,7 +47,8 @@ def scaling_plan(shape, factor=1.0, format="rgba8", encoding="byte", columns=1, 
     top = 256 * radix - 1 if encoding == "word" else 255
     coding = {"scale": (1 / top,) * channels, "offset": (0.0,) * channels, "radix": radix} if format == "rgba8" else {}
     uniforms = {"k": np.array([[factor] * 4, [1 / size[0], 1 / size[1], 0, 0]], np.float32)}
-    draws = tuple(Draw(0, (textures + t,), (0, 0, *size), {"map": t, "unused": t}, uniforms) for t in range(textures))
+    whole = (0, 0, *size)
+    draws = tuple(Draw(0, textures + t, 1, whole, whole, {"map": t, "unused": t}, uniforms) for t in range(textures))
     written = tuple((textures + texture, x, y) for texture, x, y in slices)
     return Plan(
         "test",
@@ -58,4 +59,34 @@ def scaling_plan(shape, factor=1.0, format="rgba8", encoding="byte", columns=1, 
         [Step("y", ("y",), "scale", shape, 0, draws)],
         [Port("x", shape, tuple(slices), columns, encoding, **coding)],
         [Port("y", shape, written, columns, "byte" if encoding == "pixels" else encoding, **coding)],
+    )
+
+
+def layered_plan(height, width):
+    """Writes x, 2x and 3x to three layers in one draw, then adds them up, the right half after the left."""
+    head = "#version 300 es\nprecision highp float;\n#define AT ivec2(gl_FragCoord.xy)\n"
+    spread = head + (
+        "uniform highp sampler2D map;\nlayout(location = 0) out vec4 o[3];\n"
+        "void main() { vec4 v = texelFetch(map, AT, 0); o[0] = v; o[1] = 2.0 * v; o[2] = 3.0 * v; }\n"
+    )
+    gather = head + (
+        "uniform highp sampler2DArray map;\nuniform vec4 k[1];\nout vec4 o;\nvoid main() { o = k[0];\n"
+        "for (int i = 0; i < 3; i++) o += texelFetch(map, ivec3(AT, i), 0); }\n"
+    )
+    shape, whole, half = (1, 4, height, width), (0, 0, width, height), width // 2
+    halves = [(0, 0, half, height), (half, 0, width - half, height)]
+    sums = tuple(Draw(1, 2, 1, whole, r, {"map": 1}, {"k": np.full((1, 4), i, "f4")}) for i, r in enumerate(halves))
+    plain = Texture(width, height, "rgba32f")
+    return Plan(
+        "test",
+        "es300",
+        "fp32",
+        [plain, Texture(width, height, "rgba32f", layers=4), plain],
+        [Program("spread", VERTEX["es300"], spread), Program("gather", VERTEX["es300"], gather)],
+        [
+            Step("layers", (), "spread", shape, 0, (Draw(0, 1, 3, whole, whole, {"map": 0}, {}),)),
+            Step("y", (), "gather", shape, 0, sums),
+        ],
+        [Port("x", shape, ((0, 0, 0),), 1, "float")],
+        [Port("y", shape, ((2, 0, 0),), 1, "float")],
     )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from glcnn.runtime import Player
-from tests.runtime.plans import scaling_plan
+from tests.runtime.plans import layered_plan, scaling_plan
 
 CODINGS = [
     ("rgba32f", "float", 0),
@@ -43,3 +43,9 @@ def test_pixels_at_an_odd_width(context, batch, columns):
     pixels = (noise((batch, 5, 7, 3)) * 256).astype(np.uint8)
     with Player(context, scaling_plan((batch, 3, 5, 7), encoding="pixels", columns=columns)) as player:
         np.testing.assert_allclose(player.run([pixels])[0], pixels.transpose(0, 3, 1, 2) / 255, atol=1e-6)
+
+
+def test_layers_and_scissor(context):
+    x = noise((1, 4, 5, 8))
+    with Player(context, layered_plan(5, 8)) as player:
+        np.testing.assert_allclose(player.run([x])[0], 6 * x + (np.arange(8) >= 4), rtol=1e-6)
