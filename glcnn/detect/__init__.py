@@ -1,0 +1,1 @@
+"""Finding objects with a window classifier: pyramid, shared maps, inference, boxes and their metrics."""

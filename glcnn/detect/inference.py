@@ -1,0 +1,123 @@
+"""The five ways of turning class scores into one label a window, and the parameters of each."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from glcnn import mrf
+from glcnn.detect.candidates import FAINT, Candidates
+from glcnn.errors import InputError
+from glcnn.graph.ops import Floats
+from glcnn.mrf.lattice import Indices
+
+Parameters = Mapping[str, float]
+
+
+class Span(NamedTuple):
+    """A parameter's value where none was fitted, and the range that fitting searches."""
+
+    default: float
+    least: float
+    most: float
+
+
+@dataclass(frozen=True)
+class Method:
+    title: str
+    label: Callable[[Candidates, Parameters], Indices]
+    spans: Mapping[str, Span]
+
+
+def _maximum(found: Candidates, parameters: Parameters) -> Indices:
+    return mrf.maximum(found.scores, parameters["threshold"])
+
+
+def _average(found: Candidates, parameters: Parameters) -> Indices:
+    scores, weights = found.scores, _weights(found, parameters)
+    for _ in range(round(parameters["passes"])):
+        scores = mrf.weighted_average(scores, weights, found.lattice)
+    return mrf.maximum(scores, parameters["threshold"])
+
+
+def _boost(found: Candidates, parameters: Parameters) -> Indices:
+    boosted = mrf.neighbour_boost(found.scores, _weights(found, parameters), found.lattice, parameters["vote"])
+    return mrf.maximum(boosted, parameters["threshold"])
+
+
+def _paper(found: Candidates, parameters: Parameters) -> Indices:
+    # The printed potentials have no parameter, so the threshold moves the odds of the scores that they are given.
+    odds = np.full(found.scores.shape[1], 1 / parameters["threshold"] - 1, np.float32)
+    odds[0] = 1 / odds[0]
+    scores = found.scores * odds / (1 + found.scores * (odds - 1))
+    return mrf.minimise(mrf.paper_unary(scores), mrf.Difference(scores), found.lattice, sweeps=5, tolerance=0.002)
+
+
+def smooth(found: Candidates, parameters: Parameters, costs: ArrayLike | None = None) -> Indices:
+    """The default MRF. `costs` replaces its Potts term by a class-to-class matrix."""
+    unary = mrf.log_unary(found.scores, parameters["floor"])
+    unary[:, 0] += math.log(1 / parameters["threshold"] - 1)
+    weights = _weights(found, parameters) * np.exp(-parameters["contrast"] * found.unlikeness)
+    # At a finer stride a region's area grows faster than its outline.
+    weights[found.lattice.axes > 0] *= found.density
+    pairwise = mrf.Potts(weights) if costs is None else mrf.Costs(costs, weights)
+    return mrf.minimise(unary, pairwise, found.lattice, sweeps=8)
+
+
+def _weights(found: Candidates, parameters: Parameters) -> Floats:
+    across, within = parameters["scale_weight"], parameters["weight"]
+    return np.array([across, within, within], np.float32).take(found.lattice.axes)
+
+
+_THRESHOLD = Span(0.5, FAINT, 0.999)
+
+METHODS = {
+    "max": Method("maximum value", _maximum, {"threshold": _THRESHOLD}),
+    "average": Method(
+        "weighted average",
+        _average,
+        {
+            "threshold": _THRESHOLD,
+            "weight": Span(0.5, 0.01, 4),
+            "scale_weight": Span(0.5, 0.01, 4),
+            "passes": Span(1, 1, 3.4),
+        },
+    ),
+    "boost": Method(
+        "neighbour boosting",
+        _boost,
+        {
+            "threshold": Span(0.9, FAINT, 3),
+            "weight": Span(0.2, 0.01, 2),
+            "scale_weight": Span(0.2, 0.01, 2),
+            "vote": _THRESHOLD,
+        },
+    ),
+    "mrf-paper": Method("MRF as printed", _paper, {"threshold": _THRESHOLD}),
+    "mrf": Method(
+        "default MRF",
+        smooth,
+        {
+            "threshold": Span(0.3, 0.005, 0.99),
+            "weight": Span(0.4, 0.01, 8),
+            "scale_weight": Span(0.2, 0.01, 8),
+            "floor": Span(0.01, 0.0001, 0.5),
+            "contrast": Span(0.5, 0.01, 8),
+        },
+    ),
+}
+
+# How labelled windows become boxes; see `boxes.group`.
+BOX_DEFAULTS = {"support": 2.0, "min_score": 0.6}
+
+
+def parameters_of(method: str, fitted: Mapping[str, Parameters]) -> dict[str, float]:
+    """The fitted parameters of a method, held to their ranges, and the defaults of any that were not fitted."""
+    if method not in METHODS:
+        raise InputError(f"there is no inference method {method!r}; choose from {', '.join(METHODS)}")
+    given = fitted.get(method, {})
+    spans = {**METHODS[method].spans, **{name: Span(value, 0, 1000) for name, value in BOX_DEFAULTS.items()}}
+    return {name: min(span.most, max(span.least, given.get(name, span.default))) for name, span in spans.items()}

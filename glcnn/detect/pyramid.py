@@ -1,0 +1,93 @@
+"""The pyramid's geometry: its levels, where each window lies in the photo, and which windows are neighbours."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from glcnn import mrf
+from glcnn.detect.settings import Settings
+from glcnn.errors import InputError, LimitError
+from glcnn.graph.ops import Floats, Pair
+
+MAX_WINDOWS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Level:
+    """The part `box` of the photo, resized to `size`. Past the photo, its edge repeats."""
+
+    box: tuple[float, float, float, float]  # x1, y1, x2, y2
+    size: Pair
+    grid: Pair  # rows and columns of windows
+
+    @property
+    def pixel(self) -> float:
+        """The side of one of the level's pixels, in the photo's."""
+        return (self.box[2] - self.box[0]) / self.size[1]
+
+
+@dataclass(frozen=True)
+class Pyramid:
+    """Levels from the finest to the coarsest. Windows are numbered level by level, row by row."""
+
+    photo: Pair  # height, width
+    window: Pair
+    stride: Pair
+    levels: tuple[Level, ...]
+
+    @classmethod
+    def of(cls, photo: Pair, window: Pair, stride: Pair, settings: Settings) -> "Pyramid":
+        shrink = max(1.0, max(photo) / settings.working_size)
+        smallest = (settings.smallest or max(window)) * shrink
+        if max(photo) < smallest:
+            raise InputError(
+                f"the image is {photo[1]}x{photo[0]}, smaller than the smallest window, {smallest:.0f} px: "
+                "enlarge it, or lower the smallest object size"
+            )
+        largest = min(max(photo), (settings.largest or math.inf) * shrink)
+        count = 1 + max(0, math.ceil(math.log(largest / smallest, settings.step) - 0.5))
+        pixels = (smallest * settings.step**index / max(window) for index in range(count))
+        pyramid = cls(photo, window, stride, tuple(_level(photo, window, stride, settings.margin, p) for p in pixels))
+        if pyramid.starts[-1] > MAX_WINDOWS:
+            raise LimitError(
+                f"this search has {pyramid.starts[-1]:,} windows and the limit is {MAX_WINDOWS:,}: "
+                "lower the working size, or raise the stride or the smallest object size"
+            )
+        return pyramid
+
+    @cached_property
+    def starts(self) -> NDArray[np.int64]:
+        """The number of each level's first window, and then the number of windows."""
+        return np.cumsum([0, *(level.grid[0] * level.grid[1] for level in self.levels)])
+
+    def boxes(self, windows: NDArray[np.integer] | None = None) -> Floats:
+        """Where the windows with these numbers, or all, lie in the photo: rows of x1, y1, x2, y2."""
+        numbers = np.arange(self.starts[-1]) if windows is None else windows
+        index = np.searchsorted(self.starts, numbers, "right") - 1
+        row, column = np.divmod(numbers - self.starts[index], np.array([level.grid[1] for level in self.levels])[index])
+        left, top, pixel = np.array([(*level.box[:2], level.pixel) for level in self.levels]).T[:, index]
+        x, y = left + column * self.stride[1] * pixel, top + row * self.stride[0] * pixel
+        return np.stack([x, y, x + self.window[1] * pixel, y + self.window[0] * pixel], 1, dtype=np.float32)
+
+    @cached_property
+    def lattice(self) -> mrf.Lattice:
+        """Each window is linked to the four beside it, and to the one with the nearest centre on the next level."""
+        return mrf.stack([(self._centres(level, 0), self._centres(level, 1)) for level in self.levels])
+
+    def _centres(self, level: Level, axis: int) -> NDArray[np.float64]:
+        offsets = np.arange(level.grid[axis]) * self.stride[axis] + self.window[axis] / 2
+        return level.box[1 - axis] + offsets * level.pixel
+
+
+def _level(photo: Pair, window: Pair, stride: Pair, margin: float, pixel: float) -> Level:
+    """A whole number of windows, centred on the photo."""
+    rows, columns = (
+        1 + max(0, math.ceil((side / pixel + (2 * margin - 1) * size) / step - 1e-6))
+        for side, size, step in zip(photo, window, stride, strict=True)
+    )
+    height, width = window[0] + (rows - 1) * stride[0], window[1] + (columns - 1) * stride[1]
+    left, top = (photo[1] - width * pixel) / 2, (photo[0] - height * pixel) / 2
+    return Level((left, top, photo[1] - left, photo[0] - top), (height, width), (rows, columns))
