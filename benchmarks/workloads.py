@@ -15,6 +15,8 @@ class Workload:
     name: str
     model: onnx.ModelProto  # one float input, of a fixed shape
     input: np.ndarray
+    # A photo and its true skyline. Where given, glcnn runs SkylineExtractor on it while the peers run the model.
+    scene: tuple[np.ndarray, np.ndarray] | None = None
 
 
 class _Chain:
@@ -95,11 +97,11 @@ def from_file(path: Path, shape: Sequence[int] | None = None, span: tuple[float,
     stored = {weight.name for weight in model.graph.initializer}
     sources = [source for source in model.graph.input if source.name not in stored]
     if len(sources) != 1:
-        raise SystemExit(f"{path} has {len(sources)} inputs; the benchmark feeds one")
+        raise ValueError(f"{path} has {len(sources)} inputs; the benchmark feeds one")
     dimensions = sources[0].type.tensor_type.shape.dim
     shape = shape or [dimension.dim_value or int(axis == 0) for axis, dimension in enumerate(dimensions)]
     if len(shape) != len(dimensions) or min(shape) < 1:
-        raise SystemExit(f"give the input shape of {path}, as in {path}:1,3,224,224")
+        raise ValueError(f"give the input shape of {path}, as in {path}:1,3,224,224")
     for dimension, size in zip(dimensions, shape, strict=True):
         dimension.dim_value = size
     return Workload(path.stem, model, np.random.default_rng(0).uniform(*span, shape).astype(np.float32))
@@ -115,5 +117,5 @@ def load(name: str, models: Path) -> Workload:
         return from_file(Path(name))
     path, _, shape = name.rpartition(":")
     if not path:
-        raise SystemExit(f"unknown workload {name!r}")
+        raise ValueError(f"unknown workload {name!r}")
     return from_file(Path(path), [int(size) for size in shape.split(",")])

@@ -80,7 +80,7 @@ def _decode(image: Image.Image, name: str, scale: Callable[[int, int], float], o
     drafted = image.draft(None, (image.width // factor or 1, image.height // factor or 1)) if owned else None
     rgb = _to_rgb(image, name)
     if factor > 1:
-        rgb = rgb.resize(reduced, Image.Resampling.HAMMING, box=drafted[1] if drafted else None, reducing_gap=1.0)
+        rgb = rgb.resize(reduced, Image.Resampling.BILINEAR, box=drafted[1] if drafted else None, reducing_gap=1.0)
     return np.asarray(rgb.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else rgb), size
 
 
