@@ -1,0 +1,66 @@
+# Every target works first thing in a fresh clone: it makes .venv and installs what is missing.
+
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest -q
+NEED := scripts/need-packages.sh
+DRIVER := libegl1 libegl-mesa0 libgl1-mesa-dri
+# Tests of the C player and of windows skip without these.
+TEST_TOOLS := cmake g++ libegl-dev libgles-dev libgl1 libglx-mesa0 xvfb xdotool
+MESA_BUILD := bison dpkg-dev flex g++ libdrm-dev libexpat1-dev ninja-build pkg-config zlib1g-dev
+# Tested with this release. A CPU-only build of it, installed in .venv beforehand, is kept.
+TORCH := torch==2.13.0
+
+.PHONY: demo test test-slow test-es3 test-es2 test-embedded lint bench soak fuzz test-setup
+
+demo: .venv/.core  # detection and skyline on a generated scene, written to demo/
+	@$(BIN)/glcnn info >/dev/null 2>&1 || $(NEED) $(DRIVER)
+	$(BIN)/glcnn demo -o demo
+
+test: test-setup
+	$(PYTEST) -m "not slow and not embedded"
+
+test-slow: test-setup  # accuracy, training, installs, the docs' examples
+	$(PYTEST) -m "slow and not embedded"
+
+test-es3: test-setup  # on a true ES 3.0 context
+	MESA_GLES_VERSION_OVERRIDE=3.0 $(PYTEST) -m "not slow and not embedded"
+
+test-es2: test-setup  # on a true ES 2.0 context
+	MESA_GLES_VERSION_OVERRIDE=2.0 $(PYTEST) -m es2
+
+test-embedded: test-setup  # every plan through its GPU's own shader compiler
+	@$(NEED) $(MESA_BUILD) glslang-tools
+	scripts/build-embedded-compilers.sh
+	$(PYTEST) -m embedded
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/.bench  # make bench ARGS="logo --contenders glcnn ncnn"
+	@$(NEED) $(DRIVER) mesa-vulkan-drivers
+	@command -v chromium >/dev/null || $(NEED) chromium || true
+	@command -v npm >/dev/null || $(NEED) npm || true
+	$(BIN)/python -m benchmarks $(ARGS)
+
+soak fuzz: test-setup
+	$(BIN)/python -m scripts.$@ $(ARGS)
+
+test-setup: .venv/.test
+	@$(NEED) $(DRIVER)
+	@$(NEED) $(TEST_TOOLS) || echo "Going on: the tests that need them will be skipped."
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "glcnn needs Python 3.11 or later: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || $(NEED) python3-venv
+	$(PYTHON) -m venv .venv
+
+.venv/.core: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[video]"
+	@touch $@
+
+.venv/.test .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[$*]" "$(TORCH)"
+	@touch $@
