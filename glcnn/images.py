@@ -4,7 +4,8 @@ import io
 import math
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -49,16 +50,44 @@ def load_reduced(source: ImageLike, scale: Callable[[int, int], float]) -> tuple
         if _reduction(scale(*size)) == 1:
             return np.ascontiguousarray(source), size
         source = Image.fromarray(source)
+    with _opened(source) as image:
+        sideways = _orientation(image) in (5, 6, 7, 8)
+        size = (image.width, image.height) if sideways else (image.height, image.width)
+        factor = _reduction(scale(*size))
+        reduced = math.ceil(image.width / factor), math.ceil(image.height / factor)
+        # Drafting changes the image, so a caller's own is decoded in full.
+        least = max(1, image.width // factor), max(1, image.height // factor)
+        drafted = None if image is source else image.draft(None, least)
+        rgb = _eight_bit(image)
+        if rgb.mode == "RGBA":
+            rgb = Image.alpha_composite(Image.new("RGBA", rgb.size, "white"), rgb).convert("RGB")
+        if factor > 1:
+            rgb = rgb.resize(reduced, Image.Resampling.BILINEAR, box=drafted[1] if drafted else None, reducing_gap=1.0)
+        return np.asarray(_turned(rgb, _orientation(image))), size
+
+
+def load_rgba(path: str | os.PathLike[str]) -> Image.Image:
+    """The upright picture with its transparency kept."""
+    with _opened(path) as image:
+        return _turned(_eight_bit(image), _orientation(image)).convert("RGBA")
+
+
+@contextmanager
+def _opened(source: object) -> Iterator[Image.Image]:
+    """Pillow decodes lazily, so this also turns the block's failures into InputErrors."""
     if not isinstance(source, str | os.PathLike | Image.Image):
         raise InputError(f"expected a path, a PIL image or an HxWx3 uint8 array, not {type(source).__name__}")
     name = "the image" if isinstance(source, Image.Image) else os.fspath(source)
     try:
         # Pillow warns about damaged metadata, and about sizes that are within the limit here.
-        with warnings.catch_warnings(action="ignore"):
-            if isinstance(source, Image.Image):
-                return _decode(source, name, scale, owned=False)
-            with Image.open(source, formats=_FORMATS) as image:
-                return _decode(image, name, scale, owned=True)
+        with (
+            warnings.catch_warnings(action="ignore"),
+            nullcontext(source) if isinstance(source, Image.Image) else Image.open(name, formats=_FORMATS) as image,
+        ):
+            _check_size(name, image.height, image.width)
+            if image.format == "TIFF":
+                image.load()  # Pillow itself turns a TIFF upright as it loads.
+            yield image
     except GlcnnError:
         raise
     except UnidentifiedImageError:
@@ -69,37 +98,32 @@ def load_reduced(source: ImageLike, scale: Callable[[int, int], float]) -> tuple
         raise InputError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def _decode(image: Image.Image, name: str, scale: Callable[[int, int], float], owned: bool) -> tuple[np.ndarray, Size]:
-    _check_size(name, image.height, image.width)
-    if image.format == "TIFF":
-        image.load()  # Pillow turns a TIFF upright as it loads.
-    orientation = image.getexif().get(ExifTags.Base.Orientation)
-    size = (image.width, image.height) if orientation in (5, 6, 7, 8) else (image.height, image.width)
-    factor = _reduction(scale(*size))
-    reduced = math.ceil(image.width / factor), math.ceil(image.height / factor)
-    drafted = image.draft(None, (image.width // factor or 1, image.height // factor or 1)) if owned else None
-    rgb = _to_rgb(image, name)
-    if factor > 1:
-        rgb = rgb.resize(reduced, Image.Resampling.BILINEAR, box=drafted[1] if drafted else None, reducing_gap=1.0)
-    return np.asarray(rgb.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else rgb), size
-
-
-def _to_rgb(image: Image.Image, name: str) -> Image.Image:
+def _eight_bit(image: Image.Image) -> Image.Image:
+    """RGB, or RGBA if any of it may be transparent."""
     if image.mode.startswith(("I", "F")):
         # Pillow's own conversion clips these at 255.
         grey = np.asarray(image)
         if grey.dtype.kind == "f" or grey.min() < 0 or grey.max() > 0xFFFF:
-            raise InputError(f"{name} holds 32-bit samples, which have no fixed white: save it with 8 or 16 bits")
-        clear = grey == image.info.get("transparency", -1)
-        image = Image.fromarray(np.where(clear, 255, grey >> 8).astype(np.uint8))
+            raise ValueError("its 32-bit samples have no fixed white; save it with 8 or 16 bits")
+        clear = image.info.get("transparency")
+        image = Image.fromarray((grey >> 8).astype(np.uint8))
+        if clear is not None:
+            image.putalpha(Image.fromarray(grey != clear))
     elif image.mode == "CMYK" and image.info.get("icc_profile"):
         from PIL import ImageCms
 
         inks = io.BytesIO(image.info["icc_profile"])
         return ImageCms.buildTransform(inks, ImageCms.createProfile("sRGB"), "CMYK", "RGB").apply(image)
-    elif image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    return image if image.mode == mode else image.convert(mode)
+
+
+def _orientation(image: Image.Image) -> int:
+    return image.getexif().get(ExifTags.Base.Orientation, 1)
+
+
+def _turned(image: Image.Image, orientation: int) -> Image.Image:
+    return image.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else image
 
 
 def _reduction(scale: float) -> int:

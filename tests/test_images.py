@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from glcnn.errors import InputError
-from glcnn.images import load_image, load_reduced
+from glcnn.images import load_image, load_reduced, load_rgba
 
 
 def smooth(height, width):
@@ -59,6 +59,7 @@ def test_sixteen_bit_grey_is_scaled_not_clipped(tmp_path, suffix):
 def test_transparency_shows_white_whatever_lies_under_it(tmp_path):
     rgba = np.array([[[10, 20, 30, 255], [10, 20, 30, 0], [0, 0, 0, 128]]], np.uint8)
     assert load_image(Image.fromarray(rgba)).tolist() == [[[10, 20, 30], [255, 255, 255], [127, 127, 127]]]
+    assert np.array_equal(load_rgba(saved(Image.fromarray(rgba), tmp_path / "b.png", 2)), rgba[:, ::-1])
     palette = Image.fromarray(np.array([[0, 1]], np.uint8))
     palette.putpalette([9, 8, 7, 1, 2, 3])
     assert load_image(saved(palette, tmp_path / "a.png", transparency=1)).tolist() == [[[9, 8, 7], [255, 255, 255]]]

@@ -6,6 +6,8 @@ from glcnn.cli.app import app
 from glcnn.cli.terminal import report
 from glcnn.errors import GlcnnError
 
+_OPTIONAL = {"torch": "training needs PyTorch (a CPU build is enough)", "matplotlib": "a plot needs Matplotlib"}
+
 
 def main(arguments: list[str] | None = None) -> None:
     """Always ends in SystemExit: 0, 1 for a job that failed, 2 for a wrong command line."""
@@ -13,6 +15,11 @@ def main(arguments: list[str] | None = None) -> None:
         app(arguments, prog_name="glcnn")
     except (GlcnnError, OSError) as error:
         report(error)
+        sys.exit(1)
+    except ModuleNotFoundError as error:
+        if error.name not in _OPTIONAL:
+            raise
+        report(f"{_OPTIONAL[error.name]}: pip install {error.name}")
         sys.exit(1)
     except MemoryError:
         report("out of memory")
