@@ -15,6 +15,7 @@ from glcnn.mrf.potentials import Floats
 Graph = tuple[Indices, Indices, Indices, Floats]  # the node at each end, the adjacency's two arrays, the weights
 
 _HUGE = np.float32(1e30)  # stands for an infinite unary, which would turn sums into NaN
+_PATIENCE = 2000  # a lower bound that would need this many sweeps to rise by the tolerance has stalled
 
 
 @jit
@@ -158,10 +159,18 @@ def _solve(
     messages = np.zeros((links, classes), np.float32)
     belief, work = np.empty(classes, np.float32), np.empty(classes, np.float32)
     trial = np.empty(count, np.int32)
-    for i in range(count):
-        trial[i] = labels[order[i]]
-    least = bound = np.inf
-    for sweep in range(sweeps + 1):
+    least, bound, gain = np.inf, -np.inf, np.inf
+    for sweep in range(-1, sweeps + 1):
+        # Two labellings come before any sweep: the given one, and the best with a single label, which sweeps
+        # are slow to find where the edges are strong.
+        if sweep <= 0:
+            belief[:] = 0
+            for i in range(count):
+                for a in range(classes):
+                    belief[a] += own[i, a]
+            single = _cheapest(belief)
+            for i in range(count):
+                trial[i] = single if sweep == 0 else labels[order[i]]
         total = 0.0
         for i in range(count):
             total += own[i, trial[i]]
@@ -172,9 +181,11 @@ def _solve(
             least = total
             for i in range(count):
                 labels[order[i]] = trial[i]
-        if sweep == sweeps or (sweep > 0 and (tree or least - bound <= tolerance * bound)):
+        if sweep < 0:
+            continue
+        if sweep == sweeps or (sweep > 0 and (tree or min(least - bound, gain * _PATIENCE) <= tolerance * bound)):
             break
-        bound = 0.0
+        earlier, bound = bound, 0.0
         for step in range(2 * count):
             forward = step >= count
             i = step - count if forward else count - 1 - step
@@ -210,6 +221,7 @@ def _solve(
                 lowest += _send(messages, link, work, weights[end >> 1], matrices, scores, ranks, end, nodes_at)
             if forward:
                 bound += lowest
+        gain = bound - earlier
 
 
 @jit

@@ -12,13 +12,13 @@ from glcnn.mrf.potentials import Costs, Difference, Floats, Pairwise, Potts, cla
 
 
 def minimise(
-    unary: ArrayLike, pairwise: Pairwise, lattice: Lattice | None = None, *, sweeps: int = 50, tolerance: float = 0.005
+    unary: ArrayLike, pairwise: Pairwise, lattice: Lattice | None = None, *, sweeps: int = 300, tolerance: float = 0.005
 ) -> Indices:
     """The label of each node, by min-sum belief propagation. `unary` has the shape (nodes..., classes).
 
     Without a `lattice`, the leading axes of `unary` form a grid. The result is exact on chains and trees. A part
-    of the graph with loops is swept until its energy is provably within `tolerance` of the least, or `sweeps` times.
-    The energy is never above that of each node's cheapest label.
+    of the graph with loops is swept until its energy is provably within `tolerance` of the least, until progress
+    stalls, or `sweeps` times. The energy is never above that of each node's cheapest label.
     """
     costs = class_scores(unary, "unary")
     lattice = lattice_for(costs, lattice)
