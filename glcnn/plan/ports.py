@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 from glcnn.errors import InputError, NumericError
 from glcnn.plan.plan import Format, Plan, Port, Rect
 
-_UPLOADED: dict[Format, type] = {
+UPLOADED: dict[Format, type] = {
     "rgba32f": np.float32,
     "rgba16f": np.float16,
     "rgba32ui": np.uint32,
@@ -18,7 +18,7 @@ _UPLOADED: dict[Format, type] = {
     "rgb8": np.uint8,
 }
 # ES reads every float format as 32-bit floats, and every integer format as 32-bit integers.
-_READ: dict[Format, type] = {**_UPLOADED, "rgba16f": np.float32, "rgba16ui": np.uint32}
+_READ: dict[Format, type] = {**UPLOADED, "rgba16f": np.float32, "rgba16ui": np.uint32}
 _BITS_OF: dict[Format, type] = {"rgba32ui": np.float32, "rgba16ui": np.float16}
 _SMALL_PLANE = 2048  # below this many values a channel, one indexed copy beats a strided copy a channel
 _HALF_MAX = 65504.0
@@ -27,13 +27,17 @@ _HALF_MAX = 65504.0
 def stored(data: np.ndarray, format: Format) -> np.ndarray:
     """`data` as it is uploaded. An integer format keeps the bits of floats."""
     if format in _BITS_OF and data.dtype.kind == "f":
-        return np.ascontiguousarray(data, _BITS_OF[format]).view(_UPLOADED[format])
-    return np.ascontiguousarray(data, _UPLOADED[format])
+        return np.ascontiguousarray(data, _BITS_OF[format]).view(UPLOADED[format])
+    return np.ascontiguousarray(data, UPLOADED[format])
 
 
 def array_shape(port: Port) -> tuple[int, int, int, int]:
     batch, _, height, width = port.shape
     return (batch, height, width, 3) if port.encoding == "pixels" else port.shape
+
+
+def largest_code(port: Port) -> int:
+    return 256 * port.radix - 1 if port.encoding == "word" else 255
 
 
 def slice_rects(port: Port) -> Iterable[tuple[int, Rect]]:
@@ -55,18 +59,25 @@ class Region:
         return self.texels[y : y + rect[3], x : x + rect[2]]
 
 
-def _regions(plan: Plan, rects: Iterable[tuple[int, Rect]], dtypes: dict[Format, type]) -> dict[int, Region]:
+def bounding_rects(rects: Iterable[tuple[int, Rect]]) -> dict[int, Rect]:
+    """For each texture, the rectangle around all of its own."""
     grouped: dict[int, list[Rect]] = {}
     for texture, rect in rects:
         grouped.setdefault(texture, []).append(rect)
-    regions = {}
+    bounds = {}
     for texture, members in grouped.items():
         left, top = min(rect[0] for rect in members), min(rect[1] for rect in members)
-        width = max(rect[0] + rect[2] for rect in members) - left
-        height = max(rect[1] + rect[3] for rect in members) - top
+        right, bottom = (max(rect[axis] + rect[axis + 2] for rect in members) for axis in range(2))
+        bounds[texture] = left, top, right - left, bottom - top
+    return bounds
+
+
+def _regions(plan: Plan, rects: Iterable[tuple[int, Rect]], dtypes: dict[Format, type]) -> dict[int, Region]:
+    regions = {}
+    for texture, rect in bounding_rects(rects).items():
         format = plan.textures[texture].format
-        texels = np.zeros((height, width, 3 if format == "rgb8" else 4), dtypes[format])
-        regions[texture] = Region(texture, (left, top, width, height), texels)
+        texels = np.zeros((rect[3], rect[2], 3 if format == "rgb8" else 4), dtypes[format])
+        regions[texture] = Region(texture, rect, texels)
     return regions
 
 
@@ -141,7 +152,7 @@ def _encode(port: Port, format: Format, array: np.ndarray) -> np.ndarray:
             raise NumericError(f"input {port.name!r} passes 65,504, the largest fp16 number; use precision='fp32'")
         return stored(array, format) if format in _BITS_OF else array
     scale, offset = _per_channel(port.scale, port), _per_channel(port.offset, port)
-    top = 255 if port.encoding == "byte" else 256 * port.radix - 1
+    top = largest_code(port)
     low, high = float(offset.min()), float((offset + scale * top).max())
     # Calibration may have missed the last few percent of the range. Beyond that, clipping changes the answer.
     if max(low - least, most - high) > (high - low) / 4:
@@ -160,7 +171,7 @@ def _encode(port: Port, format: Format, array: np.ndarray) -> np.ndarray:
 def _decode(port: Port, format: Format, lanes: np.ndarray) -> np.ndarray:
     if port.encoding == "float":
         if format in _BITS_OF:
-            lanes = lanes.astype(_UPLOADED[format], copy=False).view(_BITS_OF[format])
+            lanes = lanes.astype(UPLOADED[format], copy=False).view(_BITS_OF[format])
         return lanes.astype(np.float32, copy=False)
     codes = lanes.astype(np.float32) if port.encoding == "byte" else lanes[:, ::2] * np.float32(port.radix)
     if port.encoding == "word":
@@ -175,15 +186,18 @@ class Packer:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._regions = _regions(plan, (rect for port in plan.inputs for rect in slice_rects(port)), _UPLOADED)
+        self._regions = _regions(plan, (rect for port in plan.inputs for rect in slice_rects(port)), UPLOADED)
         self._lanes = [None if port.encoding == "pixels" else _Lanes(port, self._regions) for port in plan.inputs]
 
-    def pack(self, arrays: Sequence[np.ndarray]) -> list[Region]:
-        """What to upload. It holds until the next call."""
+    def pack(self, arrays: Sequence[np.ndarray | None]) -> list[Region]:
+        """What to upload. It holds until the next call. None stands for an input that is fed another way."""
         if len(arrays) != len(self._plan.inputs):
             raise InputError(f"expected {len(self._plan.inputs)} inputs, got {len(arrays)}")
-        regions = dict(self._regions)
+        regions: dict[int, Region] = {}
         for port, lanes, array in zip(self._plan.inputs, self._lanes, arrays, strict=True):
+            if array is None:
+                continue
+            regions.update((texture, self._regions[texture]) for texture, _, _ in port.slices)
             if array.shape != array_shape(port):
                 raise InputError(f"input {port.name!r} must have shape {array_shape(port)}, not {array.shape}")
             if lanes is not None:
@@ -207,18 +221,21 @@ class Unpacker:
         self._plan = plan
         rects = [rect for port in plan.outputs for rect in slice_rects(port)]
         regions = _regions(plan, rects, _READ)
-        checked = _regions(plan, ((check.texture, check.rect) for check in plan.checks), _READ)
-        self.regions = [*regions.values(), *checked.values()]
+        self._checked = _regions(plan, ((check.texture, check.rect) for check in plan.checks), _READ)
+        self.check_regions = list(self._checked.values())
+        self.regions = [*regions.values(), *self.check_regions]
         self._lanes = [_Lanes(port, regions) for port in plan.outputs]
-        self._checked = checked
 
-    def unpack(self) -> list[np.ndarray]:
-        """New float32 arrays."""
-        if any(region.texels[..., 0].any() for region in self._checked.values()):
+    def raise_overflow(self) -> None:
+        if any(region.texels[..., 0].any() for region in self.check_regions):
             for check in self._plan.checks:
                 if self._checked[check.texture].part(check.rect)[..., 0].any():
                     remedy = "; use precision='fp32'" if self._plan.precision != "fp32" else ""
                     raise NumericError(f"layer {check.layer!r} overflows {self._plan.precision}{remedy}")
+
+    def unpack(self) -> list[np.ndarray]:
+        """New float32 arrays."""
+        self.raise_overflow()
         arrays = []
         for port, lanes in zip(self._plan.outputs, self._lanes, strict=True):
             arrays.append(_decode(port, self._plan.textures[port.slices[0][0]].format, lanes.read()))

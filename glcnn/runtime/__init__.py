@@ -1,7 +1,9 @@
 """GL contexts, and replaying a Plan on one."""
 
+from moderngl import Texture
+
 from glcnn.runtime.context import Context, devices
 from glcnn.runtime.device import Device
-from glcnn.runtime.player import Player
+from glcnn.runtime.player import OutputTextures, Player
 
-__all__ = ["Context", "Device", "Player", "devices"]
+__all__ = ["Context", "Device", "OutputTextures", "Player", "Texture", "devices"]

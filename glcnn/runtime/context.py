@@ -44,7 +44,7 @@ class Context:
     """Use GL only inside `with context:`. `Context.open` makes one, and `Context.borrow` wraps the caller's."""
 
     def __init__(self, native: Native, borrowed: moderngl.Context | None = None) -> None:
-        self._native, self._borrowed = native, borrowed is not None
+        self._native, self.borrowed = native, borrowed is not None
         self._lock, self._process = threading.RLock(), os.getpid()
         self._depth, self._restore = 0, None
         self.closed = False
@@ -137,7 +137,7 @@ class Context:
                 return
             with suppress(DeviceError), self:
                 self.resources.release()
-                if not self._borrowed:
+                if not self.borrowed:
                     self.moderngl.release()
             self.closed = True
             self._native.destroy()
@@ -169,12 +169,14 @@ class _Borrowed:
         loader = context.mglo._context
         self.load = getattr(loader, "load_opengl_function", None) or loader.load
         self._gl = gl.Functions(self.load)
+        self._handle = egl.current_context()
 
     def make_current(self) -> Callable[[], object]:
         functions = self._gl
         if threading.get_ident() != self._thread:
             raise DeviceError("an Engine in the caller's context works only on the thread that created it")
-        if isinstance(self._context.mglo, moderngl.InvalidObject) or not functions.GetString(gl.VERSION):
+        released = isinstance(self._context.mglo, moderngl.InvalidObject)
+        if released or (self._handle and self._handle != egl.current_context()) or not functions.GetString(gl.VERSION):
             raise DeviceError("the caller's GL context is released, or is not current")
         _discard_errors(functions)  # the application's, which would be taken for ours
         enabled = [capability for capability in gl.CAPABILITIES if functions.IsEnabled(capability)]

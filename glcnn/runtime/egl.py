@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import sys
 from collections.abc import Callable, Sequence
 from ctypes import POINTER, byref, c_char_p, c_int, c_ulong, c_void_p
 from dataclasses import dataclass
@@ -68,6 +67,13 @@ class _Library:
 
 
 library = cache(_Library)
+
+
+def current_context() -> int | None:
+    try:
+        return library().GetCurrentContext()
+    except DeviceError:
+        return None
 
 
 def _integers(*values: int) -> ctypes.Array[c_int]:
@@ -215,7 +221,7 @@ class EglContext:
         if egl.MakeCurrent(*ours):
             return restore
         code = egl.GetError()
-        if take_back := _set_glx_aside() if sys.platform == "linux" else None:
+        if take_back := _set_glx_aside():
             if egl.MakeCurrent(*ours):
                 return lambda: (restore(), take_back())
             take_back()

@@ -4,20 +4,22 @@ import ctypes
 import statistics
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import moderngl
 import numpy as np
 
-from glcnn.errors import DeviceError, GlcnnError
-from glcnn.plan.plan import Draw, Format, Plan, Rect
-from glcnn.plan.ports import Packer, Region, Unpacker, stored
+from glcnn.errors import DeviceError, GlcnnError, InputError
+from glcnn.plan.ingest import can_ingest, drawable_inputs, ingest
+from glcnn.plan.plan import Draw, Format, Plan, Port, Rect
+from glcnn.plan.ports import Packer, Region, Unpacker, slice_rects, stored
 from glcnn.runtime import gl
 from glcnn.runtime.context import Context
 from glcnn.runtime.device import Device
 
 Call = tuple[Any, tuple[Any, ...]]
+Inputs = Sequence[np.ndarray | moderngl.Texture]
 
 _READ_AS: dict[Format, tuple[int, int]] = {
     "rgba32f": (gl.RGBA, gl.FLOAT),
@@ -26,6 +28,14 @@ _READ_AS: dict[Format, tuple[int, int]] = {
     "rgba16ui": (gl.RGBA_INTEGER, gl.UNSIGNED_INT),
     "rgba8": (gl.RGBA, gl.UNSIGNED_BYTE),
 }
+
+
+@dataclass(frozen=True)
+class OutputTextures:
+    """An output that stayed on the GPU. The textures are the player's, and hold it until the next frame."""
+
+    port: Port  # shape and encoding
+    slices: list[tuple[moderngl.Texture, Rect]]
 
 
 class Frame:
@@ -47,10 +57,13 @@ class Frame:
 class Player:
     def __init__(self, context: Context, plan: Plan) -> None:
         _require(plan, context.device)
+        if context.borrowed:
+            plan = drawable_inputs(plan)
         self.context, self.plan, self._gl = context, plan, context.gl
         self._packer, self._unpacker = Packer(plan), Unpacker(plan)
         self._owned: list[Any] = []
         self._framebuffers: dict[tuple[int, int], int] = {}
+        self._ingests: dict[int, list[Call]] = {}
         self._pixel_buffers: list[moderngl.Buffer] = []
         self._drawn: Frame | None = None  # its outputs are in the textures
         self._fetched: Frame | None = None  # its outputs are on their way to the pixel buffers or the regions
@@ -66,7 +79,7 @@ class Player:
         resources, plan = self.context.resources, self.plan
         resources.collect()
         self._programs = [resources.program(program) for program in plan.programs]
-        self.textures = [
+        self._textures: list[Any] = [
             self._own(resources.texture(texture)) if texture.data is None else resources.weights(texture)
             for texture in plan.textures
         ]
@@ -80,22 +93,38 @@ class Player:
         self._clear()
         self.context.check("preparing the plan")
 
-    def run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """One array a port: floats (N, C, H, W), or bytes (N, H, W, 3) for pixels. Returns new float32 arrays."""
+    def run(self, inputs: Inputs) -> list[np.ndarray]:
+        """One input a port: floats (N, C, H, W), bytes (N, H, W, 3) for pixels, or a texture of this context.
+
+        Returns new float32 arrays.
+        """
         with self.context:
             self._settle()
-            self._upload(self._packer.pack(inputs))
-            self._issue(self._calls)
-            return self.read()
+            self._draw(inputs, self._pack(inputs))
+            self._download(self._unpacker.regions)
+            self.context.check("running the network")
+            return self._unpacker.unpack()
 
-    def submit(self, inputs: Sequence[np.ndarray]) -> Frame:
+    def run_to_textures(self, inputs: Inputs) -> list[OutputTextures]:
+        """Waits for the GPU only if the plan checks for overflow."""
+        with self.context:
+            self._settle()
+            self._draw(inputs, self._pack(inputs))
+            self._download(self._unpacker.check_regions)
+            self.context.check("running the network")
+            self._unpacker.raise_overflow()
+        return [
+            OutputTextures(port, [(self._textures[texture], rect) for texture, rect in slice_rects(port)])
+            for port in self.plan.outputs
+        ]
+
+    def submit(self, inputs: Inputs) -> Frame:
         """Starts a frame. Ask for its result after submitting the next, and the two overlap."""
         with self.context:
             self._require_open()
-            regions = self._packer.pack(inputs)
+            regions = self._pack(inputs)
             self._fetch()
-            self._upload(regions)
-            self._issue(self._calls)
+            self._draw(inputs, regions)
             self._gl.Flush()
             self._drawn = Frame(self)
             return self._drawn
@@ -106,14 +135,6 @@ class Player:
                 self._fetch()
             if frame is self._fetched:
                 self._collect()
-
-    def read(self) -> list[np.ndarray]:
-        """The outputs that the textures hold now."""
-        with self.context:
-            for region in self._unpacker.regions:
-                self._read(region.texture, region.rect, ctypes.c_void_p(region.texels.ctypes.data))
-            self.context.check("running the network")
-            return self._unpacker.unpack()
 
     def profile(self, repeats: int = 5) -> list[float]:
         """The median seconds of each Step, on whatever the textures hold."""
@@ -152,7 +173,7 @@ class Player:
 
     def _framebuffer(self, target: int, attachments: int = 1) -> int:
         if (target, attachments) not in self._framebuffers:
-            made = self.context.resources.framebuffer(self.textures[target], attachments)
+            made = self.context.resources.framebuffer(self._textures[target], attachments)
             self._framebuffers[target, attachments] = self._own(made).glo
         return self._framebuffers[target, attachments]
 
@@ -182,7 +203,7 @@ class Player:
                     if differs("unit", unit):
                         calls.append((functions.ActiveTexture, (gl.TEXTURE0 + unit,)))
                     kind = gl.TEXTURE_2D_ARRAY if self.plan.textures[texture].layers > 1 else gl.TEXTURE_2D
-                    calls.append((functions.BindTexture, (kind, self.textures[texture].glo)))
+                    calls.append((functions.BindTexture, (kind, self._textures[texture].glo)))
             for name, vectors in draw.uniforms.items():
                 values = np.asarray(vectors, np.float32).tobytes()
                 if linked.location(name) >= 0 and differs((linked, name), values):
@@ -196,9 +217,39 @@ class Player:
         for function, arguments in calls:
             function(*arguments)
 
-    def _upload(self, regions: list[Region]) -> None:
+    def _pack(self, inputs: Inputs) -> list[Region]:
+        return self._packer.pack([None if isinstance(given, moderngl.Texture) else given for given in inputs])
+
+    def _draw(self, inputs: Inputs, regions: list[Region]) -> None:
         for region in regions:
-            self.textures[region.texture].write(region.texels, viewport=region.rect)
+            self._textures[region.texture].write(region.texels, viewport=region.rect)
+        for number, given in enumerate(inputs):
+            if isinstance(given, moderngl.Texture):
+                self._ingest(number, given)
+        self._issue(self._calls)
+
+    def _ingest(self, number: int, texture: moderngl.Texture) -> None:
+        port = self.plan.inputs[number]
+        if texture.ctx is not self.context.moderngl or isinstance(texture.mglo, moderngl.InvalidObject):
+            raise InputError(f"the texture for {port.name!r} is released, or is not of the context given as `context=`")
+        _, channels, height, width = port.shape
+        plain = texture.dtype in ("f1", "f2", "f4") and not texture.samples and not texture.depth
+        if not can_ingest(port) or not plain or texture.size != (width, height) or texture.components < channels:
+            raise InputError(f"input {port.name!r}, of shape {port.shape}, cannot be read from this texture")
+        if number not in self._ingests:
+            made = ingest(self.plan, port, "texture")
+            self._programs.append(self.context.resources.program(made.program))
+            self._ingests[number] = self._record(replace(draw, program=len(self._programs) - 1) for draw in made.draws)
+        # With other settings, a float texture or one of an odd size may be incomplete, and read as black.
+        settings = texture.filter, texture.repeat_x, texture.repeat_y
+        texture.filter, texture.repeat_x, texture.repeat_y = (moderngl.NEAREST, moderngl.NEAREST), False, False
+        texture.use(0)
+        self._issue(self._ingests[number])
+        texture.filter, texture.repeat_x, texture.repeat_y = settings
+
+    def _download(self, regions: list[Region]) -> None:
+        for region in regions:
+            self._read(region.texture, region.rect, ctypes.c_void_p(region.texels.ctypes.data))
 
     def _read(self, texture: int, rect: Rect, destination: object) -> None:
         self._gl.BindFramebuffer(gl.FRAMEBUFFER, self._framebuffer(texture))
@@ -214,13 +265,12 @@ class Player:
         # A software driver reads at once either way, and a buffer would only add a copy.
         if not self._pixel_buffers and self.context.version >= (3, 0) and not self.context.device.target.software:
             self._pixel_buffers = [self._own(self.context.resources.buffer(r.texels.nbytes)) for r in regions]
-        for number, region in enumerate(regions):
-            if self._pixel_buffers:
-                self._gl.BindBuffer(gl.PIXEL_PACK_BUFFER, self._pixel_buffers[number].glo)
-                self._read(region.texture, region.rect, None)
-                self._gl.BindBuffer(gl.PIXEL_PACK_BUFFER, 0)
-            else:
-                self._read(region.texture, region.rect, ctypes.c_void_p(region.texels.ctypes.data))
+        for buffer, region in zip(self._pixel_buffers, regions, strict=False):
+            self._gl.BindBuffer(gl.PIXEL_PACK_BUFFER, buffer.glo)
+            self._read(region.texture, region.rect, None)
+            self._gl.BindBuffer(gl.PIXEL_PACK_BUFFER, 0)
+        if not self._pixel_buffers:
+            self._download(regions)
         self._fetched, self._drawn = self._drawn, None
 
     def _collect(self) -> None:
@@ -255,7 +305,7 @@ class Player:
         before, after = ctypes.create_string_buffer(16), ctypes.create_string_buffer(16)
         # The program may write one mark by chance, but not both.
         for mark in (85, 170):
-            self.textures[target].write(stored(np.full(4, mark), texture.format), viewport=where)
+            self._textures[target].write(stored(np.full(4, mark), texture.format), viewport=where)
             self._read(target, texel, before)
             self._issue(calls)
             self._read(target, texel, after)

@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from glcnn.runtime import Player
+from glcnn.errors import DeviceError, InputError, NumericError
+from glcnn.plan.plan import Check
+from glcnn.runtime import Context, Player
 from tests.runtime.plans import layered_plan, scaling_plan
 
 CODINGS = [
@@ -9,8 +13,8 @@ CODINGS = [
     ("rgba32ui", "float", 0),
     ("rgba16f", "float", 1e-3),
     ("rgba16ui", "float", 1e-3),
-    ("rgba8", "byte", 0.51 / 255),
-    ("rgba8", "word", 0.51 / 65535),
+    pytest.param("rgba8", "byte", 0.51 / 255, marks=pytest.mark.es2),
+    pytest.param("rgba8", "word", 0.51 / 65535, marks=pytest.mark.es2),
 ]
 LAYOUTS = [
     ((1, 1, 1, 1), 1, 1),
@@ -38,6 +42,7 @@ def test_arrays_survive_every_port(context, format, encoding, tolerance, shape, 
             np.testing.assert_allclose(y, x * factor, atol=tolerance, rtol=0)
 
 
+@pytest.mark.es2
 @pytest.mark.parametrize(("batch", "columns"), [(1, 1), (3, 1), (5, 2)])
 def test_pixels_at_an_odd_width(context, batch, columns):
     pixels = (noise((batch, 5, 7, 3)) * 256).astype(np.uint8)
@@ -49,3 +54,105 @@ def test_layers_and_scissor(context):
     x = noise((1, 4, 5, 8))
     with Player(context, layered_plan(5, 8)) as player:
         np.testing.assert_allclose(player.run([x])[0], 6 * x + (np.arange(8) >= 4), rtol=1e-6)
+
+
+SHAPE = (1, 5, 6, 7)
+
+
+def floats(factor=1.0, **options):
+    return scaling_plan(SHAPE, factor, "rgba32f", "float", **options)
+
+
+@pytest.mark.parametrize("format", ["rgba32f", "rgba8"])
+def test_es_plans_run_on_desktop_gl(format):
+    desktop = Context.open(desktop=True)
+    assert desktop.device.target.dialect == "gl330"
+    plan = floats(0.5) if format == "rgba32f" else scaling_plan(SHAPE, 0.5)
+    np.testing.assert_allclose(Player(desktop, plan).run([noise(SHAPE)])[0], noise(SHAPE) / 2, atol=0.004)
+    desktop.close()
+
+
+@pytest.mark.parametrize("pixel_buffers", [False, True])
+def test_frames_in_flight_keep_their_own_results(pixel_buffers):
+    own = Context.open()
+    own.device = replace(own.device, target=replace(own.device.target, software=not pixel_buffers))
+    with Player(own, floats(2)) as player:
+        frames = [player.submit([noise(SHAPE, seed)]) for seed in range(4)]
+        np.testing.assert_array_equal(player.run([noise(SHAPE, 9)])[0], 2 * noise(SHAPE, 9))
+        frames.append(player.submit([noise(SHAPE, 4)]))
+        assert (
+            any(type(made).__name__ == "Buffer" and made.dynamic for made in own.resources.objects.values())
+            == pixel_buffers
+        )
+    for seed, frame in enumerate(frames):
+        np.testing.assert_array_equal(frame.result()[0], 2 * noise(SHAPE, seed))
+    own.close()
+
+
+def test_a_program_that_draws_nothing_is_caught(context):
+    plan = floats()
+    dropped = replace(plan.programs[0], vertex=plan.programs[0].vertex.replace("(corner,", "(corner + 9.0,"))
+    with pytest.raises(DeviceError, match=r"'scale' but drops its draws"):
+        Player(context, replace(plan, programs=[dropped]))
+
+
+def test_a_program_that_writes_the_mark_is_not_taken_for_dropped(context):
+    with Player(context, floats(expression="vec4(85.0)")) as player:
+        assert (player.run([noise(SHAPE)])[0] == 85).all()
+
+
+def test_a_refused_program_leaves_nothing_behind(context):
+    before = len(context.resources.objects)
+    with pytest.raises(DeviceError, match="refused the program for 'scale'"):
+        Player(context, floats(expression="nonsense"))
+    assert len(context.resources.objects) == before
+
+
+@pytest.mark.es2
+def test_a_set_flag_names_its_layer(context):
+    plan = scaling_plan((1, 4, 1, 2))
+    plan = replace(plan, checks=[Check("first", 1, (1, 1, 1, 1)), Check("second", 1, (2, 1, 1, 1))])
+    x = np.zeros((1, 4, 1, 2), np.float32)
+    with Player(context, plan) as player:
+        x[0, 0, 0, 1] = 1
+        with pytest.raises(NumericError, match="'second' overflows"):
+            player.run([x])
+        assert not player.run([0 * x])[0].any()
+
+
+@pytest.mark.parametrize(
+    ("plan", "value", "error", "message"),
+    [
+        (floats(), np.nan, InputError, "NaN or infinity"),
+        (floats(1e30), 1e30, NumericError, "output 'y' holds NaN"),
+        (scaling_plan(SHAPE, 1, "rgba16f", "float"), 1e5, NumericError, "65,504"),
+        (scaling_plan(SHAPE), 255, InputError, "calibrated for 0 to 1"),
+    ],
+)
+def test_bad_numbers_are_errors(context, plan, value, error, message):
+    x = noise(SHAPE)
+    x[0, 4, 5, 6] = value
+    with Player(context, plan) as player, pytest.raises(error, match=message):
+        player.run([x])
+
+
+def test_a_plan_for_a_stronger_gpu_is_refused(context):
+    plan = floats()
+    wide = replace(plan.textures[0], width=context.device.target.texture_size + 1)
+    with pytest.raises(DeviceError, match="texels a side"):
+        Player(context, replace(plan, textures=[wide, wide]))
+
+
+def test_weights_are_shared_and_freed_with_their_array(context):
+    def plan_with(data):
+        plan = floats()
+        return replace(plan, textures=[*plan.textures, replace(plan.textures[0], width=2, height=2, data=data)])
+
+    def count(plan):
+        Player(context, plan).close()
+        return len(context.resources.objects)
+
+    base, data = count(floats()), noise((2, 2, 4))
+    assert count(plan_with(data)) == count(plan_with(data)) == base + 1
+    del data
+    assert count(floats()) == base
