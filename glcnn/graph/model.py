@@ -14,6 +14,7 @@ from glcnn.errors import InputError, ModelError
 from glcnn.graph import limits
 from glcnn.graph.builder import Builder
 from glcnn.graph.graph import Range
+from glcnn.graph.inputs import in_order
 from glcnn.graph.loading import load
 from glcnn.graph.lowering import lower
 from glcnn.graph.network import Network
@@ -81,15 +82,7 @@ class Model:
 
     def arrays(self, given: np.ndarray | Sequence[np.ndarray] | Mapping[str, np.ndarray]) -> list[np.ndarray]:
         """The inputs in the model's order, from one array, several, or arrays by name."""
-        names = [entry.name for entry in self.inputs]
-        if isinstance(given, Mapping):
-            if set(given) != set(names):
-                raise InputError(f"the model's inputs are {names}, not {list(given)}")
-            return [given[name] for name in names]
-        arrays = [given] if isinstance(given, np.ndarray) else list(given)
-        if len(arrays) != len(names):
-            raise InputError(f"the model has {len(names)} inputs, {names}: give them by name")
-        return arrays
+        return in_order([entry.name for entry in self.inputs], given)
 
     def network(self, shapes: Sequence[Sequence[int]]) -> Network:
         """The network for one shape an input. Every size gets the same names and the same weight arrays."""

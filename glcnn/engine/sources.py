@@ -1,0 +1,127 @@
+"""The three kinds of model that an Engine runs: an ONNX model, a function that builds graphs, and a bundle."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from glcnn import metadata
+from glcnn.errors import InputError, ModelError
+from glcnn.graph.graph import Graph
+from glcnn.graph.inputs import in_order
+from glcnn.graph.network import Arrays, Network
+from glcnn.plan.bundle import read_bundle
+from glcnn.plan.plan import Plan
+from glcnn.runtime import Texture
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+    from glcnn.graph.model import Model
+
+Shapes = tuple[tuple[int, ...], ...]
+ModelLike: TypeAlias = "str | os.PathLike[str] | Model | ModelProto | Callable[[Any], Graph]"
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One input, as the user feeds it."""
+
+    name: str
+    shape: tuple[int | None, ...] | None
+    kinds: str  # the NumPy dtype kinds that it takes
+
+    def accept(self, given: Any) -> np.ndarray | Texture:
+        if isinstance(given, Texture):
+            return given
+        if not hasattr(given, "__array__"):
+            raise InputError(f"input {self.name!r} must be a NumPy array, not {type(given).__name__}")
+        try:
+            array = np.asarray(given)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise InputError(f"input {self.name!r} cannot be read as a NumPy array: {error}") from error
+        if array.dtype.kind not in self.kinds:
+            wanted = "floats, scaled as in training" if "f" in self.kinds else "integers"
+            raise InputError(f"input {self.name!r} must hold {wanted}, not {array.dtype}")
+        return array
+
+    def shape_of(self, given: np.ndarray | Texture) -> tuple[int, ...]:
+        """A texture stands for one image, in the model's own layout."""
+        if not isinstance(given, Texture):
+            return given.shape
+        first, last = self.shape[1::2] if self.shape and len(self.shape) == 4 else (None, 3)
+        if last is not None and last <= 4 and (first is None or first > 4):
+            return 1, given.height, given.width, last
+        return 1, first or given.components, given.height, given.width
+
+
+@dataclass(frozen=True)
+class Source:
+    slots: list[Slot]
+    network: Callable[[Shapes], Network]
+    plan: Plan | None = None  # a bundle's, which needs no compiler
+
+    def accept(self, given: Any) -> tuple[list[np.ndarray | Texture], Shapes]:
+        inputs = list(map(Slot.accept, self.slots, in_order([slot.name for slot in self.slots], given)))
+        return inputs, tuple(map(Slot.shape_of, self.slots, inputs))
+
+
+def open_source(model: ModelLike) -> Source:
+    if callable(model):
+        return Source([Slot("input", None, "fu")], lambda shapes: Network(model(shapes[0])))
+    if isinstance(model, str | os.PathLike) and model not in metadata.shipped_names() and os.path.isdir(model):  # noqa: PTH112 (never raises)
+        return _bundle_source(Path(model))
+    from onnx import ModelProto
+
+    from glcnn.graph.model import Model
+
+    if not isinstance(model, str | os.PathLike | Model | ModelProto):
+        raise InputError(f"a model is a path, a shipped name or an onnx.ModelProto, not {type(model).__name__}")
+    loaded = model if isinstance(model, Model) else Model(model)
+    slots = [Slot(entry.name, entry.shape, "f" if entry.dtype.kind == "f" else "iub") for entry in loaded.inputs]
+    return Source(slots, loaded.network)
+
+
+def _bundle_source(folder: Path) -> Source:
+    bundle = read_bundle(folder)
+    plan = bundle.plan
+    try:
+        inputs, outputs = (
+            [
+                (entry["name"], entry["port"], tuple(entry["axes"]), tuple(entry["shape"]))
+                for entry in bundle.about[side]
+            ]
+            for side in ("inputs", "outputs")
+        )
+        for ports, entries in ((plan.inputs, inputs), (plan.outputs, outputs)):
+            for _, port, axes, shape in entries:
+                np.broadcast_to(0, ports[port].shape).transpose(axes).reshape(shape)
+        if [port for _, port, _, _ in inputs] != list(range(len(plan.inputs))):
+            raise ValueError("an input is missing")
+    except (LookupError, TypeError, ValueError) as error:
+        raise ModelError(f"the bundle {folder} is damaged: {error!r}") from error
+
+    def head(arrays: Arrays) -> Arrays:
+        return [
+            array
+            if port.encoding == "pixels"
+            else np.asarray(array, np.float32).reshape([port.shape[axis] for axis in axes]).transpose(np.argsort(axes))
+            for array, port, (_, _, axes, _) in zip(arrays, plan.inputs, inputs, strict=True)
+        ]
+
+    def tail(maps: Arrays, _: Arrays) -> Arrays:
+        return [np.array(maps[port].transpose(axes).reshape(shape), order="C") for _, port, axes, shape in outputs]
+
+    def network(shapes: Sequence[tuple[int, ...]]) -> Network:
+        for (name, _, _, wanted), shape in zip(inputs, shapes, strict=True):
+            if shape != wanted:
+                raise InputError(f"the bundle was exported for input {name!r} of shape {wanted}, not {shape}")
+        return Network(Graph(), head, tail)
+
+    kinds = ["u" if port.encoding == "pixels" else "f" for port in plan.inputs]
+    return Source(
+        [Slot(name, shape, kind) for (name, _, _, shape), kind in zip(inputs, kinds, strict=True)], network, plan
+    )
