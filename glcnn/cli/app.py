@@ -5,6 +5,9 @@ from typing import Annotated
 
 import typer
 
+from glcnn.cli.train_detector import train_detector
+from glcnn.cli.train_skyline import train_skyline
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 _GROUP_HELP = {
@@ -41,3 +44,7 @@ def _add(name: str, command: Callable[..., None], example: str) -> None:
         _groups[group] = typer.Typer(no_args_is_help=True, help=_GROUP_HELP[group], epilog=epilog)
         app.add_typer(_groups[group], name=group)
     (_groups[group] if group else app).command(word, epilog=epilog)(command)
+
+
+_add("train detector", train_detector, "photos/ -o model.onnx --minutes 10")
+_add("train skyline", train_skyline, "photos/ -o model.onnx")

@@ -21,6 +21,7 @@ class Photo:
     path: Path
     boxes: NDArray[np.float32]  # (objects, 4): x1, y1, x2, y2 in pixels of the photo as displayed
     labels: tuple[str, ...]  # one a box
+    size: tuple[int, int] | None = None  # height, width; known where there is a box
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,7 @@ class Album:
                 path,
                 np.array([row[1:] for row in self._boxes[path]], np.float32).reshape(-1, 4),
                 tuple(row[0] for row in self._boxes[path]),
+                self.size(path) if self._boxes[path] else None,
             )
             for path in sorted(self._boxes if pictures is None else set(pictures))
         ]

@@ -1,0 +1,153 @@
+"""From a user's folder to classes, training and validation scenes, and the range of sizes to search."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from glcnn.detect.datasets import Photo, find_annotations, read_dataset
+from glcnn.detect.marks import MARKS, draw_mark
+from glcnn.detect.settings import MAX_WORKING_SIZE, Settings
+from glcnn.errors import InputError
+from glcnn.files import find_files
+from glcnn.images import IMAGE_SUFFIXES, load_reduced
+from glcnn.training.detector.album import MAX_CLASSES, Scene
+from glcnn.training.detector.compositing import Compositor, cutouts, read_cutouts
+
+Source = Callable[[], Scene]  # scenes are read or drawn only when there is time for them
+
+BACKGROUND = "background"
+HELD_OUT, BACKGROUNDS_HELD_OUT, MOST_HELD_OUT = 0.15, 0.4, 200
+SCENES_A_CLASS = 25
+LEAST_WORKING_SIZE = 640
+REACH = 1.2  # a window finds objects this many times smaller or larger than itself
+# With no boxes to go by: objects from 16 px up, in frames up to 1360x800.
+UNBOXED = Settings(working_size=1360, smallest=16 * REACH)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    labels: tuple[str, ...]  # the background first
+    settings: Settings
+    training: list[Source]
+    validation: list[Source]
+    files: list[Path]
+
+
+def gather(
+    data: Path,
+    backgrounds: Path | None,
+    marks: bool,
+    working_size: int | None,
+    smallest: float | None,
+    rng: np.random.Generator,
+) -> Corpus:
+    annotations = find_annotations(data)
+    photos = read_dataset(data).photos if annotations else []
+    pictures = {} if annotations else _class_pictures(data)
+    objects = {label: [cutout for file in files for cutout in read_cutouts(file)] for label, files in pictures.items()}
+    if marks:
+        objects |= {name: cutouts(draw_mark(name), name) for name in MARKS}
+    labels = _labels([*sorted({label for photo in photos for label in photo.labels}), *objects])
+    settings = search_range(photos, working_size, smallest)
+
+    empty = [Photo(file, np.zeros((0, 4), np.float32), ()) for file in _pictures(backgrounds)] if backgrounds else []
+    kept, held = split(photos, HELD_OUT, rng)
+    empty_kept, empty_held = split(empty, BACKGROUNDS_HELD_OUT, rng)
+
+    def read(part: Sequence[Photo]) -> list[Source]:
+        return [partial(_scene, photo, labels, settings.working_size) for photo in part]
+
+    def drawn(behind: Sequence[Photo], count: int) -> list[Source]:
+        by_number = {labels.index(label): variants for label, variants in objects.items()}
+        compositor = Compositor(by_number, [photo.path for photo in behind], (settings.smallest or 0) / REACH, rng)
+        return [compositor.scene] * count
+
+    # Drawn scenes are easy, so they say nothing about thresholds where there are real ones.
+    training = read(kept + empty_kept) + drawn(empty_kept, SCENES_A_CLASS * len(objects) + (0 if photos else 800))
+    validation = read(held + empty_held) + drawn(empty_held, 0 if photos else MOST_HELD_OUT)
+    files = [photo.path for photo in photos + empty] + [file for files in pictures.values() for file in files]
+    return Corpus(
+        labels,
+        settings,
+        [training[index] for index in rng.permutation(len(training))],
+        [validation[index] for index in rng.permutation(len(validation))],
+        [*files, annotations] if annotations else files,
+    )
+
+
+def split(photos: Sequence[Photo], share: float, rng: np.random.Generator) -> tuple[list[Photo], list[Photo]]:
+    """Photos to train on, and about `share` of them to validate on. No class loses more than its share, rounded up."""
+    shown = Counter(label for photo in photos for label in set(photo.labels))
+    spare = {label: min(math.ceil(share * count), count - 1) for label, count in shown.items()}
+    wanted = min(round(share * len(photos)), MOST_HELD_OUT)
+    kept: list[Photo] = []
+    held: list[Photo] = []
+    for photo in (photos[index] for index in rng.permutation(len(photos))):
+        if len(held) < wanted and all(spare[label] for label in photo.labels):
+            held.append(photo)
+            spare |= {label: spare[label] - 1 for label in photo.labels}
+        else:
+            kept.append(photo)
+    return kept, held
+
+
+def search_range(photos: Sequence[Photo], working_size: int | None, smallest: float | None) -> Settings:
+    """A pyramid that reaches all but the smallest and the largest hundredth of the boxes."""
+    given = Settings(working_size=UNBOXED.working_size if working_size is None else working_size, smallest=smallest)
+    if not photos:
+        return Settings(working_size=given.working_size, smallest=smallest or UNBOXED.smallest)
+    sides = np.concatenate([(photo.boxes[:, 2:] - photo.boxes[:, :2]).max(axis=1) for photo in photos])
+    frames = np.concatenate([[max(photo.size)] * len(photo.boxes) for photo in photos if photo.size])
+    if working_size is None:
+        # Detail beyond 48 px on the smallest objects would only cost time.
+        useful = min(frames.max(), 48 / np.quantile(sides / frames, 0.01), MAX_WORKING_SIZE)
+        working_size = max(math.ceil(useful), LEAST_WORKING_SIZE)
+    least, most = np.quantile(sides / np.maximum(frames / working_size, 1), (0.01, 0.99)).tolist()
+    smallest = smallest or round(max(least, 8) * REACH if most > least * REACH**2 else max(least, 8), 1)
+    # Large levels cost next to nothing, so the top of the range is generous.
+    largest = round(max(2 * most, smallest), 1)
+    return Settings(working_size=working_size, smallest=smallest, largest=largest if largest < working_size else None)
+
+
+def _labels(names: Sequence[str]) -> tuple[str, ...]:
+    if len(names) > MAX_CLASSES:
+        raise InputError(
+            f"there are {len(names)} classes and the limit is {MAX_CLASSES}; "
+            "in a folder with no boxes.csv, COCO or YOLO labels, each picture is a class"
+        )
+    labels = BACKGROUND, *names
+    if twice := [label for label, count in Counter(labels).items() if count > 1]:
+        raise InputError(f"the class name {twice[0]!r} is taken by glcnn: rename that class")
+    return labels
+
+
+def _pictures(folder: Path) -> list[Path]:
+    if files := find_files(folder, IMAGE_SUFFIXES):
+        return files
+    raise InputError(f"there are no pictures in {str(folder)!r}")
+
+
+def _class_pictures(folder: Path) -> dict[str, list[Path]]:
+    """`NAME.png` is a class, and so is a folder `NAME/` of pictures."""
+    pictures: dict[str, list[Path]] = {}
+    for file in _pictures(folder):
+        top, *below = file.relative_to(folder).parts
+        if below and top.lower() in ("images", "train", "val", "valid", "test"):
+            raise InputError(f"{str(folder)!r} has {top}/ but no boxes: expected boxes.csv, COCO or YOLO labels")
+        pictures.setdefault(top if below else file.stem, []).append(file)
+    return pictures
+
+
+def _scene(photo: Photo, labels: Sequence[str], working_size: int) -> Scene:
+    pixels, (height, width) = load_reduced(photo.path, lambda *size: min(working_size / max(size), 1))
+    scale = min(working_size / max(height, width), 1)
+    size = max(round(width * scale), 1), max(round(height * scale), 1)
+    pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR))
+    classes = np.array([labels.index(label) for label in photo.labels], np.int64)
+    return Scene(pixels, photo.boxes * np.float32(scale), classes)
