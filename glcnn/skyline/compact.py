@@ -6,18 +6,16 @@ and near object against none.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from glcnn.images import Size
-from glcnn.skyline.geometry import rescaled, resized, smoothed, stretched
+from glcnn.images import ImageLike, Size, load_reduced
+from glcnn.skyline import paper
+from glcnn.skyline.geometry import nearest, rescaled, resized, smoothed, stretched
 from glcnn.skyline.path import cheapest_path
-from glcnn.skyline.result import Skyline
-
-Maps = Sequence[np.ndarray]  # edges (1, 1, H, W) and regions (1, 2, H / 4, W / 4)
-Run = Callable[[np.ndarray], Maps]  # the network, on (1, H, W, 3) bytes
+from glcnn.skyline.result import Job, Maps, Run, Skyline
 
 REGION_STRIDE = 4
 GRID = 16  # the network's coarsest stride
@@ -28,6 +26,7 @@ BAND_HEIGHT = 32
 BAND_WIDTH, BAND_MARGIN = 512, 16
 MOST_ZOOM = 3.2  # between one look at the band and the next
 LEAST_ZOOM = 1.2
+FINEST_AREA = 2_500_000  # decoding keeps at least four times as many pixels; few photos are sharper than that
 
 # Costs, in nats. Chosen on validation photos.
 STEP, JUMP = 0.4, 20.0  # for each pixel that the path rises or falls, and the most for one cliff
@@ -35,6 +34,23 @@ REGION_WEIGHT, REGION_LIMIT = 0.1, 3.0
 EDGE_FLOOR = -6.0
 BAND_STEP, BAND_PULL = 0.3, 0.02
 GAP_BIAS, GAP_SWITCH = 1.0, 4.0
+
+
+@dataclass(frozen=True)
+class CompactMethod:
+    postprocessing: paper.PostProcessing | None = None  # the paper's choice of pixels, in place of the path
+
+    def start(self, image: ImageLike, run: Run) -> Job:
+        pixels, size = load_reduced(image, lambda height, width: math.sqrt(FINEST_AREA / (height * width)))
+        levels = _pyramid(pixels)
+
+        def finish(maps: Maps) -> Skyline:
+            if self.postprocessing is None:
+                return _traced(maps, levels, size, run)
+            probability = resized(_at_tops(_shares(maps[0][0, 0])), paper.working_size(size))
+            return self.postprocessing.skyline(probability, resized(pixels, probability.shape), size)
+
+        return levels[0][None], finish
 
 
 def working_size(size: Size) -> Size:
@@ -45,7 +61,7 @@ def working_size(size: Size) -> Size:
     return height, width
 
 
-def pyramid(pixels: np.ndarray) -> list[np.ndarray]:
+def _pyramid(pixels: np.ndarray) -> list[np.ndarray]:
     """The picture at its working size, then at sizes that rise to its own for the closer looks."""
     height, width = pixels.shape[:2]
     working = working_size((height, width))
@@ -61,8 +77,8 @@ def pyramid(pixels: np.ndarray) -> list[np.ndarray]:
     return [resized(levels[-1] if levels else pixels, working), *levels[::-1]]
 
 
-def trace(maps: Maps, levels: list[np.ndarray], size: Size, run: Run) -> Skyline:
-    """The skyline of a picture of `size`, from its `pyramid` and the network's maps of the first level."""
+def _traced(maps: Maps, levels: list[np.ndarray], size: Size, run: Run) -> Skyline:
+    """The skyline of a picture of `size`, from its pyramid and the network's maps of the first level."""
     edges, (terrain, cover) = maps[0][0, 0], maps[1][0]
     height, width = edges.shape
     # What it costs to call everything above a row sky and everything below it terrain, less a constant.
@@ -70,23 +86,28 @@ def trace(maps: Maps, levels: list[np.ndarray], size: Size, run: Run) -> Skyline
     shifted = (above + np.vstack([np.zeros_like(above[:1]), above[:-1]])) / 2
     path = cheapest_path(cv2.resize(shifted, (width, height)) - np.maximum(edges, EDGE_FLOOR), STEP, JUMP)
 
-    odds = np.exp(np.clip(edges, -30, 30))
-    share = odds / (1 + odds.sum(0))
-    near = _around(path, height, 2)
-    confidence = np.take_along_axis(share, near, 0).sum(0)
+    shares = _shares(edges)
+    confidence = np.take_along_axis(shares, _around(path, height, 2), 0).sum(0)
     hidden = _hidden(path, confidence, terrain, cover)
 
     rows = _centres(edges, path)
     for level in levels[1:] if not hidden.all() else ():
         rows = _refined(level, rescaled(rows, height, level.shape[:2]), run)
         height = len(level)
-    rows = np.clip(
-        rescaled(np.where(stretched(np.where(hidden, np.nan, 0), len(rows)) == 0, rows, np.nan), height, size),
-        0,
-        size[0],
-    )
-    share[1:] += share[:-1].copy()  # row n is the first of terrain if the boundary is at its top edge
-    return Skyline(size[1], size[0], rows, stretched(confidence, size[1]).clip(0, 1), share)
+    rows = np.where(nearest(hidden, size[1]), np.nan, rescaled(rows, height, size).clip(0, size[0]))
+    confidence = stretched(confidence, size[1]).clip(0, 1)
+    return Skyline(size[1], size[0], rows, confidence, _at_tops(shares))
+
+
+def _shares(edges: np.ndarray) -> np.ndarray:
+    """The probability that the boundary passes through the centre of each pixel."""
+    odds = np.exp(np.clip(edges, -30, 30))
+    return odds / (1 + odds.sum(0))
+
+
+def _at_tops(shares: np.ndarray) -> np.ndarray:
+    """The probability that a pixel is the first of terrain: that the boundary is near its top edge."""
+    return shares + np.vstack([np.zeros_like(shares[:1]), shares[:-1]])
 
 
 def _around(path: np.ndarray, height: int, reach: int) -> np.ndarray:

@@ -20,6 +20,10 @@ class Example:
     image: Path
     label: Path | np.ndarray  # a mask, or rows
 
+    @property
+    def files(self) -> list[Path]:
+        return [self.image, self.label] if isinstance(self.label, Path) else [self.image]
+
     def load(self) -> tuple[np.ndarray, np.ndarray]:
         """The picture and its true rows, NaN where a column has no skyline."""
         picture = load_image(self.image)

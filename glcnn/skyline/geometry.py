@@ -18,6 +18,11 @@ def resized(picture: np.ndarray, size: Size) -> np.ndarray:
     return cv2.resize(picture, size[::-1], interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
+def nearest(values: np.ndarray, width: int) -> np.ndarray:
+    """The last axis at another width, without blending."""
+    return values[..., ((np.arange(width) + 0.5) * values.shape[-1] / width).astype(int)]
+
+
 def stretched(values: np.ndarray, width: int) -> np.ndarray:
     """One value a column, at another width. A column is NaN where its nearest source is."""
     missing = np.isnan(values)
@@ -25,7 +30,7 @@ def stretched(values: np.ndarray, width: int) -> np.ndarray:
         return np.full(width, np.nan)
     centres = (np.arange(width) + 0.5) * len(values) / width
     line = smoothed(bridged(values), 0.3 * len(values) / width) if width < len(values) else bridged(values)
-    return np.where(missing[centres.astype(int)], np.nan, np.interp(centres - 0.5, np.arange(len(values)), line))
+    return np.where(nearest(missing, width), np.nan, np.interp(centres - 0.5, np.arange(len(values)), line))
 
 
 def rescaled(rows: np.ndarray, height: int, size: Size) -> np.ndarray:

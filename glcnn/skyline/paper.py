@@ -1,6 +1,6 @@
 """The method of Frajberg, Fraternali and Torres: a 29x29 patch classifier, and a choice of pixels in each column."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 import cv2
@@ -8,8 +8,9 @@ import numpy as np
 from numpy.random import Generator
 
 from glcnn.errors import InputError
-from glcnn.images import Size
-from glcnn.skyline.result import Skyline
+from glcnn.images import ImageLike, Size, load_reduced
+from glcnn.skyline.geometry import nearest, resized
+from glcnn.skyline.result import Job, Maps, Run, Skyline
 
 WIDTH = 321
 TALLEST = 4 * WIDTH
@@ -54,10 +55,26 @@ class PostProcessing:
         """The result for a photo of `size`, from its working picture and the map of that."""
         rows, scores = self.select(probability, picture)
         # Neighbouring columns may choose far-apart rows, and nothing lies between those.
-        nearest = ((np.arange(size[1]) + 0.5) * len(scores) / size[1]).astype(int)
-        rows = rows[:, nearest] * (size[0] / len(probability))
+        rows = nearest(rows, size[1]) * (size[0] / len(probability))
         candidates = rows if self.pixels_per_column > 1 else None
-        return Skyline(size[1], size[0], rows[0], scores[nearest].clip(0, 1).astype(float), probability, candidates)
+        return Skyline(
+            size[1], size[0], rows[0], nearest(scores, size[1]).clip(0, 1).astype(float), probability, candidates
+        )
+
+
+@dataclass(frozen=True)
+class PaperMethod:
+    stride: int  # between the patches that the network classifies
+    postprocessing: PostProcessing = field(default_factory=PostProcessing)
+
+    def start(self, image: ImageLike, run: Run) -> Job:
+        pixels, size = load_reduced(image, lambda height, width: WIDTH / width)
+        picture = resized(pixels, working_size(size))
+
+        def finish(maps: Maps) -> Skyline:
+            return self.postprocessing.skyline(_per_pixel(maps[0], self.stride, picture.shape[:2]), picture, size)
+
+        return padded(picture)[None], finish
 
 
 def working_size(size: Size) -> Size:
@@ -69,7 +86,7 @@ def padded(picture: np.ndarray) -> np.ndarray:
     return cv2.copyMakeBorder(picture, *(WINDOW // 2,) * 4, cv2.BORDER_REPLICATE)
 
 
-def per_pixel(classes: np.ndarray, stride: int, size: Size) -> np.ndarray:
+def _per_pixel(classes: np.ndarray, stride: int, size: Size) -> np.ndarray:
     """The skyline's probability at each pixel, from the (1, 2, h, w) output for a `padded` picture of `size`."""
     back = np.array([[1 / stride, 0, 0], [0, 1 / stride, 0]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP

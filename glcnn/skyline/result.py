@@ -1,5 +1,6 @@
 """What an extraction returns."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +27,11 @@ class Skyline:
             "confidence": _listed(self.confidence),
         }
         return record if self.candidates is None else record | {"candidates": list(map(_listed, self.candidates))}
+
+
+Maps = Sequence[np.ndarray]  # a network's outputs
+Run = Callable[[np.ndarray], Maps]  # the network, on (1, H, W, 3) bytes
+Job = tuple[np.ndarray, Callable[[Maps], Skyline]]  # bytes for the network, and what makes a result of its outputs
 
 
 def _listed(values: np.ndarray) -> list[float | None]:

@@ -1,0 +1,73 @@
+"""Near objects for training. The evaluation's objects, in `glcnn.skyline.occlusion`, have other shapes."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from glcnn.images import Size
+from glcnn.training.skyline import paint
+
+
+def _oval(mask: np.ndarray, x: float, y: float, across: float, down: float) -> None:
+    cv2.ellipse(mask, ((x, y), (2 * across, 2 * down), 0), 255, -1, cv2.LINE_AA)
+
+
+def _polygon(mask: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> None:
+    cv2.fillPoly(mask, [np.column_stack([xs, ys]).astype(np.int32)], 255, cv2.LINE_AA)
+
+
+def silhouette(rng: Generator, size: Size, x: float, y: float) -> tuple[np.ndarray, bool]:
+    """The opacity of a person, post, building, tree or lump that covers the point (x, y), and whether it is a tree."""
+    mask = np.zeros(size, np.uint8)
+    half, floor = paint.log_uniform(rng, 4, 48), max(size[0], y) + 1
+    rise = rng.uniform(10, 40) + half * rng.uniform(0.3, 2.5)
+    kind = rng.choice(["person", "post", "building", "tree", "lump"], p=[0.22, 0.18, 0.22, 0.13, 0.25])
+    if kind == "person":
+        _oval(mask, x + rng.normal(0, half / 8), y - rise + half / 2, half * 0.45, half * 0.6)
+        _oval(mask, x, y - rise + half * 2.4, half, half * 1.5)
+        _polygon(mask, x + half * np.array([-0.9, 0.9, 0.7, -0.7]), np.repeat([y - rise + half * 2.4, floor], 2))
+    elif kind == "post":
+        half, lean, top = min(half, rng.uniform(3, 20)), rng.normal(0, 8), y - rise * rng.uniform(1, 5)
+        _polygon(mask, x + np.array([lean - half, lean + half, half - lean, -half - lean]), np.repeat([top, floor], 2))
+    elif kind == "building":
+        eaves, base = y - rise * rng.uniform(0.5, 1), min(floor, y + rng.uniform(25, 200))
+        xs = x + half * np.array([-1, -1, rng.uniform(-1, 1), 1, 1])
+        _polygon(mask, xs, np.array([base, eaves, y - rise, eaves + rng.normal(0, 3), base]))
+    elif kind == "tree":
+        ys = np.linspace(y - rise - half, floor, 60)
+        reach = half * np.minimum((ys - ys[0]) / (rise + half), 1.3) ** rng.uniform(0.4, 1)
+        _polygon(mask, x + np.r_[-reach, reach[::-1]] * rng.uniform(0.55, 1.2, 120), np.r_[ys, ys[::-1]])
+    else:
+        angles = np.linspace(0, 2 * np.pi, corners := rng.integers(5, 40), endpoint=False) + rng.random()
+        radii = np.clip(1 + 0.2 * paint.wave(rng, corners, 4), 0.5, 1.6)
+        _polygon(mask, x + half * radii * np.cos(angles), y + rise * radii * np.sin(angles) + rng.normal(0, rise / 4))
+    return cv2.GaussianBlur(mask, (5, 5), paint.log_uniform(rng, 0.3, 1.2)) * np.float32(1 / 255), kind == "tree"
+
+
+def surface(rng: Generator, palette: paint.Palette, size: Size, foliage: bool) -> np.ndarray:
+    """What an object looks like inside its silhouette."""
+    if foliage:
+        leaves = paint.window(rng, paint.pick(rng, palette.grounds), size, 0.8)
+        return paint.recoloured(leaves, np.outer(rng.uniform(0.5, 1, 3) * (0.2, 0.25, 0.12), np.ones(3)), np.zeros(3))
+    texture = paint.window(rng, paint.pick(rng, palette.objects or palette.grounds), size, 0.25)
+    if palette.objects and rng.random() < 0.7:
+        return texture
+    share = rng.uniform(0.1, 0.6)
+    return paint.recoloured(texture, np.eye(3) * share, (1 - share) * rng.random() * rng.uniform(0.2, 1, 3))
+
+
+def add_clutter(rng: Generator, picture: np.ndarray) -> None:
+    """Draws cables, contrails or a caption, none of which makes a gap."""
+    height, width = picture.shape[:2]
+    shade = (float(rng.choice([0.08, 0.25, 0.95])),) * 3
+    mask = np.zeros((height, width), np.uint8)
+    if rng.random() < 0.25:
+        corner = int(rng.integers(width // 2)), int(rng.integers(8, 24))
+        cv2.putText(mask, str(rng.integers(10**12)), corner, cv2.FONT_HERSHEY_SIMPLEX, rng.uniform(0.3, 0.5), 255)
+    else:
+        ends = rng.uniform(-0.3, 0.8, 2) * height
+        for _ in range(rng.integers(1, 4)):
+            ends += rng.normal(0, 9) + rng.normal(0, 3, 2)
+            cv2.line(mask, (0, int(ends[0])), (width, int(ends[1])), 255, 1, cv2.LINE_AA)
+    alpha = mask * np.float32(rng.uniform(0.3, 1) / 255)
+    picture[:] = paint.mix(picture, paint.flat(np.array(shade), (height, width)), alpha)
