@@ -32,8 +32,6 @@ def load(path: Path) -> onnx.ModelProto:
             size += info.length or (path.parent / info.location).stat().st_size - (info.offset or 0)
             _check_bytes(path, size)
             external_data_helper.load_external_data_for_tensor(tensor, str(path.parent))
-            tensor.data_location = onnx.TensorProto.DEFAULT
-            del tensor.external_data[:]
     except (OSError, ValueError, TypeError, RuntimeError, onnx.checker.ValidationError) as error:
         raise ModelError(f"the external data of {str(path)!r} must be files in its own folder: {error}") from error
     return proto

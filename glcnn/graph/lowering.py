@@ -26,7 +26,8 @@ def input_roles(name: str, shape: Sequence[int], nodes: Sequence[Node]) -> Seque
             continue
         order = node.attributes.get("perm", ())
         if len(shape) == 4 and sorted(order) == [0, 1, 2, 3]:
-            return np.argsort(order).tolist()
+            # One that puts the channels last begins from ONNX's own order.
+            return usual_roles(4) if order == [0, 2, 3, 1] else np.argsort(order).tolist()
         if node.operator.kind == "layer" and node.operator.name not in ("Resize", "Upsample"):
             return usual_roles(len(shape))
         if node.operator.kind == "relabel" and node.operator.name not in ("Cast", "Identity"):

@@ -54,7 +54,9 @@ def _pads(x: Tensor, pads: Ints | None, auto_pad: AutoPad, extent: ops.Pair, str
         return _given_pads(x, pads, auto_pad)
     size = _pair(x, x.shape[2:], "size")
     totals = [max((-(-n // s) - 1) * s + e - n, 0) for n, e, s in zip(size, extent, stride, strict=True)]
-    return _halves(totals, auto_pad == "SAME_UPPER")
+    top, left, _, _ = _halves(totals, auto_pad == "SAME_UPPER")
+    # The most that gives the same output, so that odd and even sizes share a program where they can.
+    return top, left, extent[0] - 1 - top, extent[1] - 1 - left
 
 
 def _plus(a: ops.Pads, b: ops.Pads) -> ops.Pads:
@@ -210,7 +212,7 @@ def _pool(
             covered = source.shape[2 + axis] + padding[axis]
             last = -(-(covered + padding[2 + axis] - extent[axis]) // stride[axis]) * stride[axis]
             # A window that would start in the padding is left out.
-            extra.append(last + extent[axis] - covered - padding[2 + axis] if last < covered else 0)
+            extra.append(stride[axis] - 1 if last < covered else 0)
         padding = _plus(padding, (0, 0, extra[0], extra[1]))
     if source in b.padded:
         inner, more, filling = b.padded[source]
@@ -308,18 +310,19 @@ def gemm(
     transB: int = 0,
 ) -> Tensor:
     """After Flatten, runs as a convolution whose kernel covers the map."""
-    if len(x.shape) != 2 or len(y.shape) != 2:
-        raise ValueError("it needs two matrices")
-    x = _swapped(b, x) if transA else x
-    addend = addend if addend is None or beta == 1 else b.apply("mul", addend, beta)
+    if len(y.shape) != 2:
+        raise ValueError("its second input is not a matrix")
+    x = _swapped(b, x) if transA and len(x.shape) > 1 else x
+    if addend is not None and beta != 1:
+        addend = b.apply("mul", addend, beta) if beta else None
     if isinstance(y, np.ndarray):
         weight, bias = b.derived(_rows, y, bool(transB), alpha), None
-        if weight.shape[1] != x.shape[1]:
+        if weight.shape[1] != x.shape[-1]:
             raise ValueError("the inner axes differ")
         if isinstance(addend, np.ndarray) and addend.shape in ((len(weight),), (1, len(weight))):
             bias, addend = addend.ravel(), None
         result = b.linear(x, weight, _bias(bias, len(weight)))
     else:
-        result = _product(b, x, _swapped(b, y) if transB else y)
+        result = matmul.lower(b, x, _swapped(b, y) if transB else y)
         result = result if alpha == 1 else b.apply("mul", result, alpha)
     return result if addend is None else b.apply("add", result, addend)

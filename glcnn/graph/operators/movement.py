@@ -46,16 +46,6 @@ def cast(b: Builder, x: Tensor, *, to: int, saturate: int = 1, round_mode: str =
     return x.astype(np.float32 if to in FLOAT_TYPES else helper.tensor_dtype_to_np_dtype(to), copy=False)
 
 
-@operator("CastLike", "relabel")
-def cast_like(b: Builder, x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "up") -> Tensor:
-    dtype = like.dtype if isinstance(like, np.ndarray) else np.dtype(np.float32)
-    if isinstance(x, np.ndarray):
-        return x.astype(dtype, copy=False)
-    if dtype.kind != "f":
-        raise ValueError("a map cannot hold integers")
-    return x
-
-
 @operator("Reshape", "relabel")
 def reshape(b: Builder, x: Tensor, shape: np.ndarray, *, allowzero: int = 0) -> Tensor:
     lengths = [x.shape[axis] if n == 0 and not allowzero else n for axis, n in enumerate(ints(shape))]

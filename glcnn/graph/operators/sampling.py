@@ -26,9 +26,10 @@ Coordinates = Literal[
 ]
 Rounding = Literal["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
 
+_TIE = 1e-6  # onnxruntime takes a position this near to a half as a tie
 _ROUNDINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "round_prefer_floor": lambda x: np.ceil(x - 0.5),
-    "round_prefer_ceil": lambda x: np.floor(x + 0.5),
+    "round_prefer_floor": lambda x: np.ceil(x - (0.5 + _TIE)),
+    "round_prefer_ceil": lambda x: np.floor(x + (0.5 + _TIE)),
     "floor": np.floor,
     "ceil": np.ceil,
 }
@@ -107,7 +108,8 @@ def _positions(mode: Coordinates, length: int, count: int, scale: np.float32, ro
         case "pytorch_half_pixel" if count == 1:
             return output
         case "half_pixel_symmetric":
-            return length / 2 * (1 - count / (scale * length)) + (output + 0.5) / scale - 0.5
+            offset = length / 2 * (1 - count / (scale * length))
+            return (offset + (output.astype(float) + 0.5) / scale - 0.5).astype(np.float32)
     return (output + 0.5) / scale - 0.5
 
 
@@ -173,6 +175,8 @@ def resize(
     counts, ratios = _sizes(lengths, scales, sizes, keep_aspect_ratio_policy)
     limits.check_map(counts, "a map")
     cropping = coordinates == "tf_crop_and_resize"
+    if counts == ints(lengths) and not cropping:
+        return x
     boxes = np.array(roi if cropping and roi is not None else np.repeat([0, 1], len(chosen)), np.float32).reshape(2, -1)
     filters, inside = {}, {}
     for axis, count, scale, box in zip(chosen, counts, ratios, boxes.T, strict=True):
@@ -184,7 +188,7 @@ def resize(
         positions = _positions(coordinates, length, count, scale, box)
         if mode == "nearest":
             rounding = ("ceil" if scale < 1 else "floor") if early else nearest_mode
-            taps = picking(_ROUNDINGS[rounding](positions).clip(0, length - 1).astype(int))
+            taps = picking(_ROUNDINGS[rounding](positions.astype(float)).clip(0, length - 1).astype(int))
         else:
             spread = max(1 / float(scale), 1) if antialias else 1
             taps = _interpolating(
@@ -227,25 +231,25 @@ def pad(
         widths[axis] = max(before, 0), max(after, 0)
     shape = [length + sum(width) for length, width in zip(x.shape, widths, strict=True)]
     limits.check_map(shape, "a tensor")
-    grown = {axis: (np.arange(x.shape[axis]), width) for axis, width in enumerate(widths) if any(width)}
-    index = {axis: np.pad(*grown[axis], "edge" if mode == "constant" else mode) for axis in grown}
-    if mode != "constant" or not grown:
-        return reduce(lambda x, axis: b.take(x, index[axis], axis), index, x)
     filling = np.asarray(0 if value is None or not np.size(value) else value).item()
     if isinstance(x, np.ndarray):
         limits.check(shape, limits.FOLDED_ELEMENTS, "a tensor")
-        return np.pad(x, widths, constant_values=filling)
+        return np.pad(x, widths, constant_values=filling) if mode == "constant" else np.pad(x, widths, mode)
 
-    inside = {axis: np.pad(rows >= 0, width) for axis, (rows, width) in grown.items()}
-    layout = b.layout(x)
-    spatial = [axis for axis in grown if layout.roles(axis) in ({ROW}, {COLUMN})]
-    for axis in sorted(grown.keys() - spatial):
-        x = b.apply("mul", b.take(x, index[axis], axis), _along(inside[axis].astype(np.float32), axis, rank))
-    filters = {axis: ops.Taps(index[axis][:, None], inside[axis][:, None].astype(np.float32)) for axis in spatial}
+    layout, filters, inside = b.layout(x), {}, {}
+    for axis in (axis for axis in range(rank) if any(widths[axis])):
+        index = np.pad(np.arange(x.shape[axis]), widths[axis], "edge" if mode == "constant" else mode)
+        inside[axis] = np.pad(np.ones(x.shape[axis], bool), widths[axis], constant_values=mode != "constant")
+        weight = inside[axis].astype(np.float32)
+        if layout.roles(axis) in ({ROW}, {COLUMN}):
+            filters[axis] = ops.Taps(index[:, None], weight[:, None])
+        else:
+            x = b.take(x, index, axis)
+            x = x if weight.all() else b.apply("mul", x, _along(weight, axis, rank))
     zeroed = _filtered(b, x, filters)
     padded = _filled(b, zeroed, inside, filling)
-    if len(spatial) == len(grown) == len(layout.roles(*spatial)):
-        _note_padding(b, zeroed, padded, {min(layout.roles(axis)): widths[axis] for axis in spatial}, filling)
+    if mode == "constant" and 0 < len(filters) == len(inside) == len(layout.roles(*filters)):
+        _note_padding(b, zeroed, padded, {min(layout.roles(axis)): widths[axis] for axis in filters}, filling)
     return padded
 
 
