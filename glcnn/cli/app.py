@@ -5,6 +5,9 @@ from typing import Annotated
 
 import typer
 
+from glcnn.cli.export import export
+from glcnn.cli.info import info
+from glcnn.cli.inspect import inspect
 from glcnn.cli.train_detector import train_detector
 from glcnn.cli.train_skyline import train_skyline
 
@@ -46,5 +49,8 @@ def _add(name: str, command: Callable[..., None], example: str) -> None:
     (_groups[group] if group else app).command(word, epilog=epilog)(command)
 
 
+_add("inspect", inspect, "logos --target rpi4")
+_add("export", export, "skyline --target rpi3 -o bundle")
+_add("info", info, "--json > my-board.json")
 _add("train detector", train_detector, "photos/ -o model.onnx --minutes 10")
 _add("train skyline", train_skyline, "photos/ -o model.onnx")

@@ -5,13 +5,10 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from glcnn.text import printable
+
 if TYPE_CHECKING:
     from rich.progress import Progress
-
-
-def printable(text: object) -> str:
-    """One line in which names from files and models cannot act as escape codes."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
 
 
 def say(text: object) -> None:

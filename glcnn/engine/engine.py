@@ -72,7 +72,7 @@ class Engine:
             same = (named is None or named.name == fixed.target) and precision in ("auto", fixed.precision)
             if not same or (tune, weights) != ("quick", "auto"):
                 raise InputError(
-                    f"the bundle is already compiled, for {fixed.target} in {fixed.precision}: export it again to change an option"
+                    f"the bundle is compiled for {fixed.target} in {fixed.precision}: export it again to change that"
                 )
             named = named or TARGETS.get(fixed.target)
         self._precision, self._weights, self._untuned = precision, weights, tune == "full"

@@ -1,6 +1,6 @@
 """Runs a Graph whole if it fits the Target, and otherwise in parts of the batch, or in tiles."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import ceil
 
@@ -9,7 +9,8 @@ import numpy as np
 from glcnn.errors import LimitError
 from glcnn.graph.graph import Graph
 from glcnn.graph.network import Arrays
-from glcnn.graph.ops import Constant, Rearrange
+from glcnn.graph.ops import Constant, Rearrange, Shape
+from glcnn.graph.tiling import tiling
 from glcnn.plan.plan import Plan
 
 Compile = Callable[[Graph], Plan]
@@ -41,7 +42,7 @@ def fit(graph: Graph, compile: Compile, texture_size: int) -> Fit:
         return _in_tiles(graph, compile, texture_size, refusal)
     while size > 1:
         size = ceil(size / 2)
-        part = _with_batch(graph, size)
+        part = with_shapes(graph, [(size, *value.shape[1:]) for value in graph.inputs])
         try:
             return _in_batches(Fit(part, compile(part)), batch)
         except LimitError as error:
@@ -57,11 +58,11 @@ def _images_are_independent(graph: Graph) -> bool:
     )
 
 
-def _with_batch(graph: Graph, size: int) -> Graph:
-    part = Graph()
-    inputs = [part.input(value.name, (size, *value.shape[1:]), value.pixels) for value in graph.inputs]
-    part.outputs = part.inline(graph, inputs)
-    return part
+def with_shapes(graph: Graph, shapes: Sequence[Shape]) -> Graph:
+    resized = Graph()
+    inputs = [resized.input(value.name, shape, value.pixels) for value, shape in zip(graph.inputs, shapes, strict=True)]
+    resized.outputs = resized.inline(graph, inputs)
+    return resized
 
 
 def _in_batches(inner: Fit, batch: int) -> Fit:
@@ -81,8 +82,6 @@ def _in_batches(inner: Fit, batch: int) -> Fit:
 
 
 def _in_tiles(graph: Graph, compile: Compile, texture_size: int, refusal: LimitError) -> Fit:
-    from glcnn.graph.tiling import tiling
-
     whole = [max(value.shape[axis] for value in graph.inputs) for axis in (2, 3)]
     size = [min(length, texture_size) for length in whole]
     while True:

@@ -1,10 +1,10 @@
-"""The three kinds of model that an Engine runs: an ONNX model, a function that builds graphs, and a bundle."""
+"""What an Engine can run: an ONNX model, a Graph, a function from the input's shape to a Graph, or a bundle."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from glcnn.graph.inputs import in_order
 from glcnn.graph.network import Arrays, Network
 from glcnn.plan.bundle import read_bundle
 from glcnn.plan.plan import Plan
+from glcnn.plan.ports import array_shape
 from glcnn.runtime import Texture
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from glcnn.graph.model import Model
 
 Shapes = tuple[tuple[int, ...], ...]
-ModelLike: TypeAlias = "str | os.PathLike[str] | Model | ModelProto | Callable[[Any], Graph]"
+ModelLike: TypeAlias = "str | os.PathLike[str] | Model | ModelProto | Graph | Callable[[Any], Graph]"
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,18 @@ class Source:
         return inputs, tuple(map(Slot.shape_of, self.slots, inputs))
 
 
+def is_bundle(model: object) -> TypeGuard[str | os.PathLike[str]]:
+    """A shipped name wins over a folder called that."""
+    return isinstance(model, str | os.PathLike) and model not in metadata.shipped_names() and os.path.isdir(model)  # noqa: PTH112 (never raises)
+
+
 def open_source(model: ModelLike) -> Source:
+    if isinstance(model, Graph):
+        slots = [Slot(v.name, array_shape(v.shape, v.pixels), "u" if v.pixels else "f") for v in model.inputs]
+        return _of_one_size(slots, Network(model))
     if callable(model):
         return Source([Slot("input", None, "fu")], lambda shapes: Network(model(shapes[0])))
-    if isinstance(model, str | os.PathLike) and model not in metadata.shipped_names() and os.path.isdir(model):  # noqa: PTH112 (never raises)
+    if is_bundle(model):
         return _bundle_source(Path(model))
     from onnx import ModelProto
 
@@ -115,13 +124,17 @@ def _bundle_source(folder: Path) -> Source:
     def tail(maps: Arrays, _: Arrays) -> Arrays:
         return [np.array(maps[port].transpose(axes).reshape(shape), order="C") for _, port, axes, shape in outputs]
 
-    def network(shapes: Sequence[tuple[int, ...]]) -> Network:
-        for (name, _, _, wanted), shape in zip(inputs, shapes, strict=True):
-            if shape != wanted:
-                raise InputError(f"the bundle was exported for input {name!r} of shape {wanted}, not {shape}")
-        return Network(Graph(), head, tail)
-
     kinds = ["u" if port.encoding == "pixels" else "f" for port in plan.inputs]
-    return Source(
-        [Slot(name, shape, kind) for (name, _, _, shape), kind in zip(inputs, kinds, strict=True)], network, plan
-    )
+    slots = [Slot(name, shape, kind) for (name, _, _, shape), kind in zip(inputs, kinds, strict=True)]
+    return _of_one_size(slots, Network(Graph(), head, tail), plan)
+
+
+def _of_one_size(slots: list[Slot], network: Network, plan: Plan | None = None) -> Source:
+    def network_for(shapes: Shapes) -> Network:
+        if shapes != (wanted := tuple(slot.shape for slot in slots)):
+            raise InputError(
+                f"the input must have shape {', '.join(map(str, wanted))}, not {', '.join(map(str, shapes))}"
+            )
+        return network
+
+    return Source(slots, network_for, plan)

@@ -31,9 +31,9 @@ def stored(data: np.ndarray, format: Format) -> np.ndarray:
     return np.ascontiguousarray(data, UPLOADED[format])
 
 
-def array_shape(port: Port) -> tuple[int, int, int, int]:
-    batch, _, height, width = port.shape
-    return (batch, height, width, 3) if port.encoding == "pixels" else port.shape
+def array_shape(shape: Sequence[int], pixels: bool) -> tuple[int, ...]:
+    """The shape of the array that feeds a map."""
+    return (shape[0], *shape[2:], 3) if pixels else tuple(shape)
 
 
 def largest_code(port: Port) -> int:
@@ -198,8 +198,8 @@ class Packer:
             if array is None:
                 continue
             regions.update((texture, self._regions[texture]) for texture, _, _ in port.slices)
-            if array.shape != array_shape(port):
-                raise InputError(f"input {port.name!r} must have shape {array_shape(port)}, not {array.shape}")
+            if array.shape != (shape := array_shape(port.shape, port.encoding == "pixels")):
+                raise InputError(f"input {port.name!r} must have shape {shape}, not {array.shape}")
             if lanes is not None:
                 lanes.write(_encode(port, self._plan.textures[port.slices[0][0]].format, array))
                 continue

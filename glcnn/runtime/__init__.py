@@ -2,8 +2,8 @@
 
 from moderngl import Texture
 
-from glcnn.runtime.context import Context, devices
+from glcnn.runtime.context import Context, best_device, devices
 from glcnn.runtime.device import Device
 from glcnn.runtime.player import OutputTextures, Player
 
-__all__ = ["Context", "Device", "OutputTextures", "Player", "Texture", "devices"]
+__all__ = ["Context", "Device", "OutputTextures", "Player", "Texture", "best_device", "devices"]

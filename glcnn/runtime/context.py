@@ -251,6 +251,13 @@ def _contexts(desktop: bool, backend: Backend) -> Iterator[Context]:
     raise DeviceError(f"no OpenGL driver works here ({'; '.join(dict.fromkeys(reasons))}). {_INSTALL}")
 
 
+def best_device(index: int | None = None) -> Device:
+    """The one that `Context.open(index)` uses."""
+    context = Context.open(index)
+    context.close()
+    return context.device
+
+
 def devices() -> list[Device]:
     """The GPUs that `device=` chooses between."""
     found = []

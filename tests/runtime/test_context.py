@@ -147,8 +147,15 @@ def test_shaders_are_cached_in_our_folder_unless_the_user_chose_one(tmp_path, mo
 
 @pytest.mark.parametrize(
     ("renderer", "name"),
-    [("Mali450", "mali400"), ("Mali-400 MP", "mali400"), ("VC4 V3D 2.1", "rpi3"), ("V3D 4.2", "rpi4"), ("Vivante GC2000 rev 5108", "gc2000"), ("Mali-G52 (Panfrost)", "mali-g52")],
-)  # fmt: skip
+    [
+        ("Mali450", "mali400"),
+        ("Mali-400 MP", "mali400"),
+        ("VC4 V3D 2.1", "rpi3"),
+        ("V3D 4.2", "rpi4"),
+        ("Vivante GC2000 rev 5108", "gc2000"),
+        ("Mali-G52 (Panfrost)", "mali-g52"),
+    ],
+)
 def test_a_known_gpu_takes_its_targets_limits(renderer, name):
     found = recognise(renderer, replace(TARGETS["gles2"], taps=1, texture_size=16384))
     known = TARGETS[name]
@@ -158,8 +165,15 @@ def test_a_known_gpu_takes_its_targets_limits(renderer, name):
 
 @pytest.mark.parametrize(
     ("format", "encoding"),
-    [("rgba32f", "float"), ("rgba32ui", "float"), ("rgba16ui", "float"), ("rgba8", "byte"), ("rgba8", "word"), ("rgba8", "pixels")],
-)  # fmt: skip
+    [
+        ("rgba32f", "float"),
+        ("rgba32ui", "float"),
+        ("rgba16ui", "float"),
+        ("rgba8", "byte"),
+        ("rgba8", "word"),
+        ("rgba8", "pixels"),
+    ],
+)
 def test_textures_in_the_callers_context(context, format, encoding):
     pixels = np.random.default_rng(0).integers(0, 256, (5, 7, 3), np.uint8)
     with context:

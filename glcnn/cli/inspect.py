@@ -1,0 +1,75 @@
+"""`glcnn inspect`."""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+from glcnn.cli.options import EngineOptions, JsonOption, ModelArgument, with_engine_options
+from glcnn.cli.shapes import ShapeOption, parse_shapes
+from glcnn.cli.terminal import print_table, say, say_json
+from glcnn.plan.target import MIB
+
+
+@with_engine_options
+def inspect(
+    model: ModelArgument,
+    options: EngineOptions,
+    shape: ShapeOption = None,
+    profile: Annotated[bool, Option("--profile", help="Time each pass on this GPU.")] = False,
+    json: JsonOption = False,
+) -> None:
+    """Show the window, stride, passes and memory of a model or a bundle, and the nodes that run on the host."""
+    from glcnn.inspection import inspect_model
+
+    report = inspect_model(model, parse_shapes(shape), profile, **options)
+    if json:
+        say_json(report)
+        return
+    say(f"Target: {report['target']} ({report['dialect']}, {report['precision']})")
+    for side in ("input", "output"):
+        for port in report[f"{side}s"]:
+            say(f"{side.title()}: {port['name']} {_times(port['shape'])}")
+    if report["window"]:
+        say(f"Window: {_times(report['window'])}, stride {_times(report['stride'])}")
+    else:
+        say(f"Window: none ({report['no_window']})")
+    if report["in_parts"]:
+        say("The whole does not fit the target, so it runs in parts. These figures are for one part.")
+    say("")
+    columns = ["Pass", "Kernel", "Output", "Draws", "MMAC", *(["ms", "GMAC/s"] if profile else []), "Fused layers"]
+    passes = report["passes"]
+    total = {key: sum(step[key] or 0 for step in passes) for key in ("draws", "macs", "seconds")}
+    total_row = _row({"name": "total", "kernel": "", "shape": (), "layers": (), **total}, profile)
+    print_table(columns, [*(_row(step, profile) for step in passes), total_row])
+    say("")
+    say(f"Passes: {len(passes)}, in {total['draws']:,} draws of {report['programs']} programs")
+    say(
+        f"Texture memory: {report['texture_bytes'] / MIB:.1f} MiB, "
+        f"of which {report['weight_bytes'] / MIB:.1f} MiB are weights and tables"
+    )
+    if profile:
+        say(f"Timed on {report['device']}, waiting after each pass")
+    if report["host_nodes"]:
+        say("")
+        print_table(("Host node", "Operator"), report["host_nodes"])
+    else:
+        say("Host nodes: none")
+
+
+def _times(shape: Any) -> str:
+    return "x".join(map(str, shape))
+
+
+def _row(step: dict[str, Any], profile: bool) -> list[object]:
+    seconds = step["seconds"]
+    timing = [f"{seconds * 1e3:.2f}", f"{step['macs'] / max(seconds, 1e-9) / 1e9:.2f}"] if profile else []
+    fused = ", ".join(layer for layer in step["layers"] if layer != step["name"])
+    return [
+        step["name"],
+        step["kernel"],
+        _times(step["shape"]),
+        step["draws"],
+        f"{step['macs'] / 1e6:.1f}",
+        *timing,
+        fused,
+    ]

@@ -1,0 +1,66 @@
+"""Every file of a bundle."""
+
+import json
+from importlib.resources import files as package_files
+from math import prod
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from glcnn.export.sample import Sample
+from glcnn.export.tables import Tables, c_string, c_value
+from glcnn.plan.bundle import PLAN, Bundle, serialise
+from glcnn.text import printable
+
+_EXAMPLES = {"detector": "example_boxes.c", "skyline": "example_rows.c", "network": "example_values.c"}
+
+
+def bundle_files(bundle: Bundle, sample: Sample) -> dict[str, bytes]:
+    plan, about = bundle.plan, bundle.about
+    document, files = serialise(bundle)
+    facts = {
+        "plan": plan,
+        "about": document["about"],
+        "document": document,
+        "sample": sample,
+        "tables": Tables(plan, document, files),
+        "source": bundle.ingests[0].source if 0 in bundle.ingests else None,
+        "picture": plan.inputs[0].encoding == "pixels",
+        "windows": sum(prod(tile["grid"]) for tile in about.get("tiles", ())),
+        "terms": _lines(about["terms"]),
+    }
+    templates = Environment(
+        loader=PackageLoader("glcnn.export"), undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
+    )
+    templates.filters |= {"c_string": c_string, "c_value": c_value, "printable": printable, "code": _markdown_code}
+    for name in templates.list_templates():
+        files[name.removesuffix(".jinja")] = templates.get_template(name).render(facts).encode()
+    player = {entry.name: entry.read_bytes() for entry in (package_files("glcnn.export") / "player").iterdir()}
+    files |= {name: data for name, data in player.items() if name not in _EXAMPLES.values()}
+    files |= {"example.c": player[_EXAMPLES[about["kind"]]], **sample.files}
+    files[PLAN] = _readable_json({**document, "files": sorted(files)}).encode()
+    return files
+
+
+def _markdown_code(text: object) -> str:
+    return "`" + printable(text).replace("`", "'").replace("|", r"\|") + "`"
+
+
+def _lines(terms: Any) -> list[str]:
+    if isinstance(terms, dict):
+        return [f"{key}: {line}" for key, value in terms.items() for line in _lines(value)]
+    if isinstance(terms, list):
+        return [line for item in terms for line in _lines(item)]
+    return str(terms or "").splitlines()
+
+
+def _readable_json(value: Any, indent: str = "") -> str:
+    """One line for each texture, program and draw, where `json.dumps` would give each number its own."""
+    flat = json.dumps(value)
+    inner = indent + "  "
+    if isinstance(value, dict) and len(flat) > 100 and "viewport" not in value:
+        entries = (f"{inner}{json.dumps(key)}: {_readable_json(item, inner)}" for key, item in value.items())
+        return "{\n" + ",\n".join(entries) + f"\n{indent}}}" + "\n" * (not indent)
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return "[\n" + ",\n".join(inner + _readable_json(item, inner) for item in value) + f"\n{indent}]"
+    return flat

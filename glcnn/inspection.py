@@ -1,0 +1,104 @@
+"""What `glcnn inspect` reports: a model's plan, from a raw frame where the model takes pictures."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from glcnn.compiler import Compiler
+from glcnn.engine import Engine
+from glcnn.engine.fitting import fit, with_shapes
+from glcnn.engine.sources import is_bundle
+from glcnn.errors import GlcnnError
+from glcnn.export.subject import default_shapes, subject_of
+from glcnn.graph.model import Model
+from glcnn.graph.windows import Windows, field_of_view
+from glcnn.plan.bundle import read_bundle
+from glcnn.plan.plan import Plan
+from glcnn.plan.ports import array_shape
+from glcnn.plan.target_file import find_target
+from glcnn.runtime import best_device
+
+
+def inspect_model(
+    model: str,
+    shapes: Sequence[Sequence[int]] = (),
+    profile: bool = False,
+    target: str = "auto",
+    precision: str = "auto",
+    tune: str = "quick",
+    weights: str = "auto",
+    device: int | None = None,
+) -> dict[str, Any]:
+    """JSON-able facts. A named target needs no GL driver, unless something is to be timed."""
+    if is_bundle(model):
+        bundle = read_bundle(Path(model))
+        plan, about, in_parts = bundle.plan, bundle.about, False
+        window = _window_facts(about.get("window"), about.get("stride"), "the bundle states none")
+        timing = {}
+        if profile:
+            with Engine(model, target, precision, tune, weights, device) as engine:
+                timing = _timed(engine, [entry["shape"] for entry in about["inputs"]])
+    else:
+        loaded = Model(model)
+        limits = best_device(device).target if target == "auto" else find_target(target)
+        subject = subject_of(loaded, shapes, limits)
+        graph, about, timing = subject.graph, subject.about, {}
+        window = _window_facts(about["window"], about["stride"]) if "window" in about else _window_of(loaded, shapes)
+        if profile or tune == "full":
+            fed = [array_shape(value.shape, value.pixels) for value in graph.inputs]
+            with Engine(graph, limits, precision, tune, weights, device) as engine:
+                fitted = engine.bind(fed).fit
+                timing = _timed(engine, fed) if profile else {}
+        else:
+            fitted = fit(graph, Compiler(limits, precision, weights).compile, limits.texture_size)
+        plan, in_parts = fitted.plan, fitted.run_parts is not None
+    facts = _plan_facts(plan, timing.get("seconds"))
+    return (
+        facts
+        | window
+        | {"in_parts": in_parts, "device": timing.get("device"), "host_nodes": about.get("host_nodes", [])}
+    )
+
+
+def _timed(engine: Engine, shapes: Sequence[Sequence[int]]) -> dict[str, Any]:
+    return {"seconds": engine.profile(shapes), "device": str(engine.device)}
+
+
+def _window_facts(size: Any, stride: Any, reason: str | None = None) -> dict[str, Any]:
+    return {"window": size, "stride": stride, "no_window": None if size else reason}
+
+
+def _window_of(model: Model, shapes: Sequence[Sequence[int]]) -> dict[str, Any]:
+    try:
+        graph = model.network(shapes if shapes and "input" not in model.metadata else default_shapes(model)).graph
+        if len(graph.inputs) == 1 and any(output.shape[2:] != (1, 1) for output in graph.outputs):
+            graph = with_shapes(graph, [(1, graph.inputs[0].shape[1], *field_of_view(graph))])
+        windows = Windows.of(graph)
+    except GlcnnError as error:
+        return _window_facts(None, None, str(error).partition(",")[0])
+    return _window_facts(windows.size, windows.stride)
+
+
+def _plan_facts(plan: Plan, seconds: list[float] | None) -> dict[str, Any]:
+    return {
+        "target": plan.target,
+        "dialect": plan.dialect,
+        "precision": plan.precision,
+        "inputs": [{"name": port.name, "shape": list(map(int, port.shape))} for port in plan.inputs],
+        "outputs": [{"name": port.name, "shape": list(map(int, port.shape))} for port in plan.outputs],
+        "programs": len(plan.programs),
+        "texture_bytes": int(plan.texture_bytes),
+        "weight_bytes": int(sum(texture.bytes for texture in plan.textures if texture.data is not None)),
+        "passes": [
+            {
+                "name": step.name,
+                "layers": step.layers,
+                "kernel": step.kernel,
+                "shape": list(map(int, step.shape)),
+                "draws": len(step.draws),
+                "macs": int(step.macs),
+                "seconds": seconds[number] if seconds else None,
+            }
+            for number, step in enumerate(plan.steps)
+        ],
+    }
