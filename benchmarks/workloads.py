@@ -1,13 +1,15 @@
-"""The networks that are timed: three built here with seeded weights, and any ONNX file."""
+"""The networks that are timed: some built here with seeded weights, and any ONNX file."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
+
+from glcnn.skyline.scene import generated_scene
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Workload:
     scene: tuple[np.ndarray, np.ndarray] | None = None
 
 
-class _Chain:
+class Chain:
     """Layers in a row, with weights that keep the size of the signal."""
 
     def __init__(self, shape: Sequence[int]) -> None:
@@ -29,7 +31,7 @@ class _Chain:
         self.nodes: list[onnx.NodeProto] = []
         self.weights: list[TensorProto] = []
 
-    def add(self, operator: str, *arrays: np.ndarray, **attributes: Any) -> "_Chain":
+    def add(self, operator: str, *arrays: np.ndarray, **attributes: Any) -> "Chain":
         name = f"{operator.lower()}{len(self.nodes)}"
         weights = [numpy_helper.from_array(np.asarray(a, np.float32), f"{name}.{i}") for i, a in enumerate(arrays)]
         inputs = [self.nodes[-1].name if self.nodes else "input", *(weight.name for weight in weights)]
@@ -37,17 +39,17 @@ class _Chain:
         self.weights += weights
         return self
 
-    def conv(self, size: int, channels: int, gain: float = 1, group: int = 1, **attributes: Any) -> "_Chain":
+    def conv(self, size: int, channels: int, gain: float = 1, group: int = 1, **attributes: Any) -> "Chain":
         shape = channels, self.channels // group, size, size
         kernel = self.random.normal(0, np.sqrt(gain / np.prod(shape[1:])), shape)
         self.channels = channels
         bias = self.random.normal(0, 0.1, channels)
         return self.add("Conv", kernel, bias, kernel_shape=[size, size], group=group, **attributes)
 
-    def pool(self) -> "_Chain":
+    def pool(self) -> "Chain":
         return self.add("MaxPool", kernel_shape=[2, 2], strides=[2, 2])
 
-    def relu6(self) -> "_Chain":
+    def relu6(self) -> "Chain":
         return self.add("Clip", np.array(0), np.array(6))
 
     def workload(self, name: str) -> Workload:
@@ -60,21 +62,21 @@ class _Chain:
 
 def logo() -> Workload:
     """The logo paper's network on its pyramid of eight 144x92 levels: 489 million multiply-adds."""
-    chain = _Chain((8, 3, 92, 144))
+    chain = Chain((8, 3, 92, 144))
     chain.conv(5, 12).add("Tanh").pool().conv(5, 32).add("Tanh").pool()
     return chain.conv(5, 64).add("Tanh").conv(1, 32).workload("logo")
 
 
 def skyline() -> Workload:
     """The skyline paper's network on a 321x241 picture: 2,202 million multiply-adds."""
-    chain = _Chain((1, 3, 241, 321))
+    chain = Chain((1, 3, 241, 321))
     chain.conv(6, 20).pool().conv(5, 50).pool().conv(4, 500).add("Relu")
     return chain.conv(1, 2).add("Softmax", axis=1).workload("skyline")
 
 
 def mobilenet() -> Workload:
     """MobileNet v1 at width 0.25 with 1,000 classes: 41 million multiply-adds."""
-    chain = _Chain((1, 3, 224, 224))
+    chain = Chain((1, 3, 224, 224))
     chain.conv(3, 8, gain=2, strides=[2, 2], pads=[1] * 4).relu6()
     blocks = [(16, 1), (32, 2), (32, 1), (64, 2), (64, 1), (128, 2), *[(128, 1)] * 5, (256, 2), (256, 1)]
     for channels, stride in blocks:
@@ -83,7 +85,17 @@ def mobilenet() -> Workload:
     return chain.add("GlobalAveragePool").conv(1, 1000).workload("mobilenet")
 
 
-BUILT: dict[str, Callable[[], Workload]] = {"logo": logo, "skyline": skyline, "mobilenet": mobilenet}
+def skyline_photo() -> Workload:
+    """glcnn's shipped extractor, image in to rows out, against the peers on the paper's network alone."""
+    return replace(skyline(), name="skyline-photo", scene=generated_scene(321, 241))
+
+
+BUILT: dict[str, Callable[[], Workload]] = {
+    "logo": logo,
+    "skyline": skyline,
+    "mobilenet": mobilenet,
+    "skyline-photo": skyline_photo,
+}
 # Third-party models: the shape that is timed, and the range of their inputs.
 FILES = {
     "ultraface": ((1, 3, 240, 320), (-1, 1)),
