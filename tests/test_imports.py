@@ -18,6 +18,7 @@ MAY_IMPORT = {
     "engine": {"compiler", "graph", "plan", "runtime", "tuning"},
     "detect": {*ENGINE, "mrf"},
     "skyline": ENGINE,
+    "verification": ENGINE,
     "training": {"detect", "graph", "skyline"},
     "export": {"compiler", "detect", "graph", "plan", "skyline"},
 }

@@ -8,6 +8,8 @@ import typer
 from glcnn.cli.export import export
 from glcnn.cli.info import info
 from glcnn.cli.inspect import inspect
+from glcnn.cli.models import calibrate, describe
+from glcnn.cli.run import run, verify
 from glcnn.cli.train_detector import train_detector
 from glcnn.cli.train_skyline import train_skyline
 
@@ -49,6 +51,10 @@ def _add(name: str, command: Callable[..., None], example: str) -> None:
     (_groups[group] if group else app).command(word, epilog=epilog)(command)
 
 
+_add("run", run, "described.onnx photo.jpg -o outputs.npz")
+_add("describe", describe, "net.onnx --mean .485,.456,.406 --std .229,.224,.225 --white 1 -o described.onnx")
+_add("calibrate", calibrate, "described.onnx photos/ -o calibrated.onnx")
+_add("verify", verify, "calibrated.onnx photo.jpg --target rpi3")
 _add("inspect", inspect, "logos --target rpi4")
 _add("export", export, "skyline --target rpi3 -o bundle")
 _add("info", info, "--json > my-board.json")

@@ -1,5 +1,6 @@
 """Reads an ONNX file that may be damaged or hostile."""
 
+import warnings
 from math import prod
 from pathlib import Path
 
@@ -12,8 +13,8 @@ from glcnn.errors import LimitError, ModelError
 from glcnn.graph import limits
 
 
-def load(path: Path) -> onnx.ModelProto:
-    """The model, with its external data inside it."""
+def load(path: Path) -> tuple[onnx.ModelProto, set[Path]]:
+    """The model, with its external data inside it, and the files that it came from."""
     try:
         _check_bytes(path, size := path.stat().st_size)
         proto = onnx.load_model_from_string(path.read_bytes())
@@ -25,16 +26,19 @@ def load(path: Path) -> onnx.ModelProto:
         raise ModelError(f"{str(path)!r} is not an ONNX model, or is truncated")
     attributes = (attribute.t for node in proto.graph.node for attribute in node.attribute)
     external = [t for t in (*proto.graph.initializer, *attributes) if external_data_helper.uses_external_data(t)]
+    files = {path}
     try:
         for tensor in external:
-            # onnx refuses a location that is absolute, a link, or outside the folder.
-            info = external_data_helper.ExternalDataInfo(tensor)
-            size += info.length or (path.parent / info.location).stat().st_size - (info.offset or 0)
-            _check_bytes(path, size)
-            external_data_helper.load_external_data_for_tensor(tensor, str(path.parent))
+            with warnings.catch_warnings(action="ignore"):  # about keys that it does not know
+                info = external_data_helper.ExternalDataInfo(tensor)
+                if not (file := path.parent / info.location).resolve().is_relative_to(path.parent.resolve()):
+                    raise ValueError(f"{info.location!r} is outside it")
+                files.add(file)
+                _check_bytes(path, size := size + (info.length or file.stat().st_size))
+                external_data_helper.load_external_data_for_tensor(tensor, str(path.parent))
     except (OSError, ValueError, TypeError, RuntimeError, onnx.checker.ValidationError) as error:
         raise ModelError(f"the external data of {str(path)!r} must be files in its own folder: {error}") from error
-    return proto
+    return proto, files
 
 
 def _check_bytes(path: Path, size: int) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -65,8 +66,13 @@ class Model:
     """Raises one ModelError that lists every node that cannot run."""
 
     def __init__(self, source: str | PathLike[str] | onnx.ModelProto) -> None:
-        self.path = None if isinstance(source, onnx.ModelProto) else metadata.model_path(source)
-        self.proto = source if isinstance(source, onnx.ModelProto) else load(metadata.model_path(source))
+        self.path: Path | None = None
+        self.files: set[Path] = set()  # the model's own, and its external data
+        if isinstance(source, onnx.ModelProto):
+            self.proto = source
+        else:
+            self.path = metadata.model_path(source)
+            self.proto, self.files = load(self.path)
         self.metadata = metadata.read(self.proto)
         graph = self.proto.graph
         stored = {tensor.name for tensor in graph.initializer}
