@@ -1,0 +1,1 @@
+"""One module a kernel family. Each turns a Task into passes."""

@@ -1,0 +1,119 @@
+"""Kernels that move values: by a repeating pattern, by separable taps, or element by element."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from glcnn.compiler.epilogue import Epilogue
+from glcnn.compiler.kernels.task import Task, forms
+from glcnn.compiler.layout import Map, batch_columns
+from glcnn.compiler.shader import Kernel, Shader
+from glcnn.compiler.storage import Form
+from glcnn.compiler.stored import stored_map
+from glcnn.errors import LimitError
+from glcnn.graph import ops
+from glcnn.plan.target import Target
+
+
+def copy(task: Task, source: Map | None) -> Map:
+    """With no source, the epilogue makes the map from its operands."""
+    form = task.form if source else task.deep_form()
+    return task.single_pass("copy", form, {"source": source} if source else {})
+
+
+def move(task: Task, op: ops.Move, sources: Sequence[Map]) -> Map:
+    form, (tall, wide) = task.form, op.table.shape[:2]
+    if form.storage.halves == 1 and tall * wide <= task.target.draw_buffers:
+        form = form.packed((tall, wide))
+    # Each lane may come from another source.
+    if len(sources) + len(task.operands) <= min(task.target.samplers, 4):
+        form = form.deepened(min(task.target.draw_buffers, 4))
+    source_forms = [source.form for source in sources]
+    kernels = task.builder.once(
+        _movers, task.target, op.table, op.step, source_forms, form, task.epilogue, forms(task.operands)
+    )
+    result = task.start("move", form, by_cell=True)
+    for kernel, used in kernels:
+        task.builder.draw(kernel, result, {**{name: sources[index] for index, name in used.items()}, **task.operands})
+    return result
+
+
+def _movers(
+    target: Target,
+    table: ops.Integers,
+    step: ops.Pair,
+    sources: list[Form],
+    form: Form,
+    epilogue: Epilogue,
+    operands: dict[str, Form],
+) -> list[tuple[Kernel, dict[int, str]]]:
+    """For each cell, a kernel and the sampler of each source that it reads."""
+    kernels = []
+    phases = table.reshape(-1, *table.shape[2:])
+    for cell in range(form.cells):
+        shader = Shader(target, form, {}, epilogue, "uniform", cell)
+        picks = phases.take(shader.channels[0], axis=1, mode="clip")
+        if form.storage.halves == 2:
+            picks = picks[:, :, [2, 3, 2, 3] if cell % 2 else [0, 1, 0, 1]]
+        names: dict[int, str] = {}
+        reads: dict[tuple[str, int, int, int], int] = {}
+        lanes = []
+        for source, channel, dy, dx in picks.reshape(-1, 4).tolist():
+            name = names.setdefault(source, f"source{len(names)}")
+            lanes.append(f"in{reads.setdefault((name, channel // 4, dy, dx), len(reads))}.{'xyzw'[channel % 4]}")
+        shader.readers.update({name: sources[index] for index, name in names.items()} | operands)
+        vectors = [[f"vec4({', '.join(four)})" for four in phase] for phase in np.reshape(lanes, picks.shape[:3])]
+        kernels.append((shader.kernel("move", period=table.shape[:2], step=step, reads=reads, lanes=vectors), names))
+    return kernels
+
+
+def resample(task: Task, op: ops.Resample, sources: Sequence[Map]) -> Map:
+    builder, form = task.builder, task.deep_form()
+    table = _tap_table(task, op)
+    areas = [(*piece.corner[::-1], len(piece.columns.index), len(piece.rows.index)) for piece in op.pieces]
+    kernels = []
+    for piece in op.pieces:
+        read = {"source": sources[piece.source], "taps": table}
+        counts = {"rows": piece.rows.index.shape[1], "columns": piece.columns.index.shape[1]}
+        kernels.append((task.kernel("resample", form, read, **counts), read))
+    result = task.start("resample", form, len(areas) > 1 or kernels[0][0].by_cell)
+    whole = areas == [(0, 0, *op.size[::-1])]
+    # Drawn even if several pieces happen to fill the map, so that no size needs a program that another did not.
+    if not whole:
+        builder.draw(task.kernel("copy", form, {}), result, task.operands)
+    row = 0
+    for piece, area, (kernel, read) in zip(op.pieces, areas, kernels, strict=True):
+        builder.draw(
+            kernel, result, {**read, **task.operands}, {"piece": (*area[:2], row)}, part=None if whole else area
+        )
+        row += piece.rows.index.shape[1] + piece.columns.index.shape[1]
+    return result
+
+
+def _tap_table(task: Task, op: ops.Resample) -> Map:
+    axes = [taps for piece in op.pieces for taps in (piece.rows, piece.columns)]
+    length = max(len(taps.index) for taps in axes)
+    rows = [
+        np.pad(np.stack([taps.index.T, taps.weight.T]), ((0, 0), (0, 0), (0, length - len(taps.index))))
+        for taps in axes
+    ]
+    table = np.concatenate(rows, axis=1, dtype=np.float32)[None]
+    return stored_map(f"{task.name}/taps", table, task.builder.precision.table([None, 1.0]), task.target)
+
+
+def rearrange(task: Task, op: ops.Rearrange, source: Map) -> Map:
+    if task.target.samplers < 7 + len(task.operands) - (task.target.dialect == "es100"):
+        raise LimitError(f"target {task.target.name!r} has too few samplers for {task.name!r}")
+    channels = task.shape[1]
+    places = dict(zip(("images", "channels", "rows", "columns"), np.unravel_index(op.index, source.shape), strict=True))
+    bounds: dict[str, float | None] = dict.fromkeys(places)
+    if source.form.scale is not None:
+        places["gains"], bounds["gains"] = source.form.scale[places["channels"]], float(source.form.scale.max())
+    tables = {
+        name: stored_map(
+            name, table.astype(np.float32), task.builder.precision.table([bounds[name]] * channels), task.target
+        )
+        for name, table in places.items()
+    }
+    settings = {"batch_columns": [batch_columns(source.shape[0])]}
+    return task.single_pass("rearrange", task.form, {"source": source, **tables}, settings)

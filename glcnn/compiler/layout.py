@@ -1,0 +1,153 @@
+"""Where the cells of a map lie in a texture."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+
+from glcnn.compiler.storage import Form, ceil_div
+from glcnn.errors import LimitError
+from glcnn.graph.ops import Shape
+from glcnn.plan.plan import Format, Port, Rect
+from glcnn.plan.target import Target
+
+XY = tuple[int, int]
+# square: compact. spread: even halves for a software rasteriser's threads. tall: rows follow each other in memory.
+Style = Literal["square", "spread", "tall"]
+
+RASTER_TILE = 64  # llvmpipe gives each tile of this side to one thread
+RASTER_BLOCK = 4  # and shades whole blocks of this side
+
+
+def _round_up(size: int, step: int) -> int:
+    return ceil_div(size, step) * step
+
+
+def batch_columns(batch: int) -> int:
+    """The images of a batch lie in a near-square grid, with no empty place if the count allows."""
+    side = math.isqrt(batch - 1) + 1
+    return next((columns for columns in range(side, 2 * side) if batch % columns == 0), side)
+
+
+@lru_cache(maxsize=4096)
+def arrange(cells: int, pitch: XY, limit: int, paired: bool = False, style: Style = "square") -> XY | None:
+    """The number of columns and the left margin of a grid of cells, or None if no grid fits."""
+    columns = np.arange(1, cells + 1)
+    width, height = columns * pitch[0], -(-cells // columns) * pitch[1]
+    fits = (width <= limit) & (height <= limit)
+    if paired:
+        fits &= (columns == 1) | (columns % 2 == 0)
+    if not fits.any():
+        return None
+    margin = np.zeros_like(columns)
+    area = width * height * (1 + 0.03 * np.abs(np.log(width / height)))
+    if style == "spread":
+        half, rows = (-(-size // RASTER_BLOCK) * RASTER_BLOCK for size in (-(-width // 2), height))
+        margin = np.where(width < 8 * RASTER_TILE, -half % RASTER_TILE, 0)
+        margin[margin + width > limit] = 0
+        area = (half * 2 + margin / 4) * rows * (1 + 0.03 * np.abs(np.log(width / height)))
+    best = np.where(fits, columns if style == "tall" else area, np.inf).argmin()
+    return int(columns[best]), int(margin[best])
+
+
+@dataclass(eq=False)
+class Sheet:
+    """A grid of cells that needs a texture. A cell is a grid of the batch's images."""
+
+    form: Form
+    image: XY  # the fragments of one image
+    cell: XY
+    pitch: XY
+    columns: int
+    margin: int
+    format: Format
+    data: np.ndarray | None = field(default=None, repr=False)
+    private: bool = False  # it outlives the draws, so it shares its texture with no other sheet
+
+    @property
+    def extent(self) -> XY:
+        return self.margin + self.columns * self.pitch[0], ceil_div(self.form.cells, self.columns) * self.pitch[1]
+
+    def corner(self, cell: int) -> XY:
+        row, column = divmod(cell, self.columns)
+        return self.margin + column * self.pitch[0], row * self.pitch[1]
+
+    def rects(self) -> list[Rect]:
+        """The full rows of cells, and the short last one."""
+        rows, rest = divmod(self.form.cells, self.columns)
+        across, down = self.pitch
+        found = [(self.margin, 0, self.columns * across, rows * down), (self.margin, rows * down, rest * across, down)]
+        return [rect for rect in found if rect[2] and rect[3]]
+
+
+@dataclass(frozen=True, eq=False)
+class Map:
+    """A sheet, or a run of its slices."""
+
+    shape: Shape
+    form: Form
+    sheet: Sheet
+    first: int = 0
+
+    def view(self, first: int, channels: int) -> "Map":
+        """`channels` channels from slice `first` on."""
+        scale = None if self.form.scale is None else self.form.scale[4 * first : 4 * first + channels]
+        form = replace(self.form, channels=channels, scale=scale)
+        return Map((self.shape[0], channels, *self.shape[2:]), form, self.sheet, self.first + first)
+
+    def port(self, name: str, texture: int) -> Port:
+        sheet, storage = self.sheet, self.form.storage
+        slices = tuple((texture, *sheet.corner(cell)) for cell in range(self.form.cells))
+        port = Port(name, self.shape, slices, batch_columns(self.shape[0]), "float")
+        if sheet.format == "rgb8":
+            return replace(port, encoding="pixels")
+        if self.form.scale is None:
+            return port
+        step = self.form.scale.astype(float) / storage.levels
+        return replace(
+            port,
+            encoding="byte" if storage.kind == "byte" else "word",
+            scale=tuple(step.tolist()),
+            offset=tuple((-storage.zero * step).tolist()),
+            radix=storage.radix,
+        )
+
+    def address(self, texture: XY, batch: int) -> list[tuple[float, float, float, float]]:
+        """The uniforms of a reader (shaders/frame.glsl), for a pass that draws `batch` images."""
+        sheet, form = self.sheet, self.form
+        u, v = 1 / texture[0], 1 / texture[1]
+        across, down = sheet.pitch[0] * u, sheet.pitch[1] * v
+        image = (0, 0) if self.shape[0] == 1 < batch else (sheet.image[0] * u, sheet.image[1] * v)
+        second_half = (0, down) if sheet.columns == 1 else (across, 0)
+        return [
+            (u, v, (sheet.margin + 0.5) * u, 0.5 * v),
+            (across, down, sheet.columns, self.first),
+            (*image, self.shape[3], self.shape[2]),
+            (*second_half, 0, 0) if form.storage.halves == 2 else (form.block[1], form.block[0], form.depth, 0),
+        ]
+
+
+def place(name: str, shape: Shape, form: Form, target: Target, style: Style = "square", by_cell: bool = False) -> Map:
+    """Lays a map out. One that is drawn `by_cell` starts each cell on a block of the rasteriser."""
+    batch, channels, height, width = shape
+    image = ceil_div(width, form.block[1]), ceil_div(height, form.block[0])
+    across = batch_columns(batch)
+    pitch = cell = image[0] * across, image[1] * ceil_div(batch, across)
+    if by_cell and style == "spread":
+        pitch = _round_up(cell[0], RASTER_BLOCK), _round_up(cell[1], RASTER_BLOCK)
+    grid = arrange(form.cells, pitch, target.texture_size, form.storage.halves == 2, style)
+    # fp16 counts exactly up to 2,048.
+    if grid is None or (not target.highp and form.cells > 2048):
+        raise LimitError(
+            f"map {name!r} ({batch}x{channels}x{height}x{width}) does not fit a texture of target "
+            f"{target.name!r}, whose side is {target.texture_size}"
+        )
+    return Map(shape, form, Sheet(form, image, cell, pitch, *grid, form.storage.format))
+
+
+def texture_size(extent: XY, target: Target) -> XY:
+    """In fp16, only the texel centres of a power-of-two texture have exact coordinates."""
+    width, height = (side if target.highp else 1 << (side - 1).bit_length() for side in extent)
+    return width, height
