@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "glcnn"
-LEAVES = {"errors", "images", "files", "metadata", "cache", "jit", "shaders"}
+LEAVES = {"errors", "images", "files", "metadata", "cache", "text", "jit", "shaders"}
 ENGINE = {"engine", "graph", "plan"}
 MAY_IMPORT = {
     **dict.fromkeys([*LEAVES, "plan", "graph", "mrf", "models"], frozenset()),
@@ -21,6 +21,7 @@ MAY_IMPORT = {
     "verification": ENGINE,
     "training": {"detect", "graph", "skyline"},
     "export": {"compiler", "detect", "graph", "plan", "skyline"},
+    "inspection": {"compiler", "engine", "export", "graph", "plan", "runtime"},
 }
 ONLY_IMPORTER = {"moderngl": "runtime", "glfw": "runtime", "torch": "training", "typer": "cli", "av": "cli"}
 
