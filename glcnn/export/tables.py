@@ -60,7 +60,7 @@ class Tables:
         ]
         programs = [(c_string(entry["vertex"]), c_string(entry["fragment"])) for entry in document["programs"]]
         uniforms = [(program, c_string(name), unit) for program, name, unit in self._uniforms]
-        counted = {
+        counted: dict[str, tuple[str, list[Any]]] = {
             "inputs": ("glcnn_port", inputs),
             "outputs": ("glcnn_port", outputs),
             "textures": ("glcnn_texture", textures),

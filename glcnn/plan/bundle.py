@@ -193,7 +193,7 @@ def _validate(plan: Plan) -> None:
     for port in (*plan.inputs, *plan.outputs):
         require(whole((*port.shape, port.columns, port.radix), 6, 1), "a port's shape")
         require(port.encoding in ("float", "pixels", "byte", "word"), "a port's encoding")
-        require(len(port.slices) == -(-port.shape[1] // port.lanes), "a port's slice count")
+        require(len(port.slices) >= -(-port.shape[1] // port.lanes), "a port's slice count")
         if port.encoding in ("byte", "word"):
             require(np.array([port.scale, port.offset], float).shape[1] >= port.shape[1], "a port's scale")
         rects += slice_rects(port)

@@ -76,7 +76,7 @@ def _regions(plan: Plan, rects: Iterable[tuple[int, Rect]], dtypes: dict[Format,
     regions = {}
     for texture, rect in bounding_rects(rects).items():
         format = plan.textures[texture].format
-        texels = np.zeros((rect[3], rect[2], 3 if format == "rgb8" else 4), dtypes[format])
+        texels: np.ndarray = np.zeros((rect[3], rect[2], 3 if format == "rgb8" else 4), dtypes[format])
         regions[texture] = Region(texture, rect, texels)
     return regions
 
@@ -111,8 +111,8 @@ class _Lanes:
         if batch * height * width >= _SMALL_PLANE:
             for number, (texture, rect) in enumerate(slice_rects(port)):
                 for images, view in _images(port, regions[texture].part(rect)):
-                    lanes = range(4 * number, min(4 * number + 4, count))
-                    self._planes += [((images, lane), view[..., lane % 4]) for lane in lanes]
+                    used = range(4 * number, min(4 * number + 4, count))
+                    self._planes += [((images, lane), view[..., lane % 4]) for lane in used]
             return
         textures, xs, ys = np.repeat(np.array(port.slices), 4, axis=0)[:count].T
         image, _, row, column = np.ogrid[:batch, :1, :height, :width]

@@ -26,10 +26,9 @@ _INSTALL = (
     else "Install your GPU's driver, with OpenGL 3.3 or later"
 )
 _opening = threading.RLock()  # over the environment, and moderngl's default context
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_opening.acquire, after_in_parent=_opening.release, after_in_child=_opening._at_fork_reinit
-    )  # type: ignore[attr-defined]
+if sys.platform != "win32":
+    # The forking thread keeps its identity in the child, so it can release the lock there too.
+    os.register_at_fork(before=_opening.acquire, after_in_parent=_opening.release, after_in_child=_opening.release)
 
 
 class Native(Protocol):
@@ -46,7 +45,8 @@ class Context:
     def __init__(self, native: Native, borrowed: moderngl.Context | None = None) -> None:
         self._native, self.borrowed = native, borrowed is not None
         self._lock, self._process = threading.RLock(), os.getpid()
-        self._depth, self._restore = 0, None
+        self._depth = 0
+        self._restore: Callable[[], object] | None = None
         self.closed = False
         self.gl = gl.Functions(native.load)
         with self:

@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from glcnn.errors import DeviceError
 
@@ -19,7 +20,7 @@ class HiddenWindow:
             import glfw
         except ImportError as error:
             raise DeviceError("the glfw package cannot be loaded") from error
-        self._glfw = glfw
+        self._glfw: Any = glfw
         core = {glfw.OPENGL_PROFILE: glfw.OPENGL_CORE_PROFILE, glfw.OPENGL_FORWARD_COMPAT: True}
         kinds = [
             {glfw.CLIENT_API: glfw.OPENGL_ES_API, glfw.CONTEXT_VERSION_MAJOR: 3},

@@ -298,7 +298,7 @@ class Player:
 
     def _prove(self, draw: Draw) -> None:
         """Some drivers link a program that is too long and then drop its draws without a word."""
-        target, texel = draw.target, (*map(int, draw.scissor[:2]), 1, 1)
+        target, texel = draw.target, (int(draw.scissor[0]), int(draw.scissor[1]), 1, 1)
         texture = self.plan.textures[target]
         where = (*texel[:2], 0, 1, 1, 1) if texture.layers > 1 else texel
         calls = self._record([replace(draw, scissor=texel)])

@@ -122,7 +122,8 @@ int main(void) {
 
         glGetIntegerv(GL_VIEWPORT, viewport);
         glGetIntegerv(GL_FRAMEBUFFER_BINDING, &bound);
-        assert(viewport[3] == 4 && bound == (GLint)framebuffer && glIsEnabled(GL_BLEND) && !glIsEnabled(GL_SCISSOR_TEST));
+        assert(viewport[3] == 4 && bound == (GLint)framebuffer);
+        assert(glIsEnabled(GL_BLEND) && !glIsEnabled(GL_SCISSOR_TEST));
         glFramebufferTexture2D(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, GL_TEXTURE_2D, glcnn_output_texture(net, 0, 0), 0);
         glReadPixels(1, 0, 1, 1, GL_RGBA, GL_UNSIGNED_BYTE, texel);
         assert(texel[0] == rgb[3] && !glGetError());
