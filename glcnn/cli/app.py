@@ -5,11 +5,14 @@ from typing import Annotated
 
 import typer
 
+from glcnn.cli.bench_windows import bench_windows
+from glcnn.cli.detect import detect, evaluate_detector
 from glcnn.cli.export import export
 from glcnn.cli.info import info
 from glcnn.cli.inspect import inspect
 from glcnn.cli.models import calibrate, describe
 from glcnn.cli.run import run, verify
+from glcnn.cli.skyline import evaluate_skyline, skyline
 from glcnn.cli.train_detector import train_detector
 from glcnn.cli.train_skyline import train_skyline
 
@@ -58,5 +61,10 @@ _add("verify", verify, "calibrated.onnx photo.jpg --target rpi3")
 _add("inspect", inspect, "logos --target rpi4")
 _add("export", export, "skyline --target rpi3 -o bundle")
 _add("info", info, "--json > my-board.json")
+_add("skyline", skyline, "photo.jpg -o out")
+_add("eval skyline", evaluate_skyline, "photos/ --model skyline-paper")
 _add("train detector", train_detector, "photos/ -o model.onnx --minutes 10")
 _add("train skyline", train_skyline, "photos/ -o model.onnx")
+_add("detect", detect, "photo.jpg -o results")
+_add("eval detector", evaluate_detector, "test-photos/ --model model.onnx")
+_add("bench windows", bench_windows, "--stride 4 --stride 32 --plot windows.png")

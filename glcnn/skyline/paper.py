@@ -21,7 +21,7 @@ PATCH_THRESHOLD = 0.4644
 POSITIVES, NEGATIVES = 100, 200  # patches a photo
 CANNY_THRESHOLDS = 20, 50  # the paper says only "soft"
 
-Multiplier = Literal["none", "canny", "blur-canny"]
+Multiplier = Literal["none", "blur-canny", "canny"]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,136 @@
+"""`glcnn skyline` and `glcnn eval skyline`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from glcnn.cli.options import (
+    EngineOptions,
+    JsonOption,
+    ModelOption,
+    OverlaysOption,
+    SourcesArgument,
+    with_engine_options,
+)
+from glcnn.cli.terminal import print_table, progress_bar, say, say_json
+from glcnn.errors import InputError
+
+if TYPE_CHECKING:
+    from glcnn.cli.batch import Analysis
+    from glcnn.skyline import Skyline, SkylineExtractor
+
+StrideOption = Annotated[
+    int | None, Option(metavar="N", min=1, help="For skyline-paper: 1 (the default) scores every pixel; 4 is faster.")
+]
+
+
+def analysis(extractor: "SkylineExtractor") -> "Analysis[Skyline]":
+    from glcnn.cli.batch import Analysis
+    from glcnn.skyline import Skyline, draw_skyline
+
+    return Analysis("skyline", extractor.extract, Skyline.record, _summary, draw_skyline)
+
+
+def _summary(found: "Skyline") -> str:
+    import numpy as np
+
+    seen = ~np.isnan(found.rows)
+    if not seen.any():
+        return "no skyline"
+    return (
+        f"skyline in {seen.sum()} of {found.width} columns, rows {found.rows[seen].min():.0f} to "
+        f"{found.rows[seen].max():.0f}, confidence {found.confidence[seen].mean():.2f}"
+    )
+
+
+@with_engine_options
+def skyline(
+    sources: SourcesArgument,
+    options: EngineOptions,
+    model: ModelOption = "skyline",
+    as_json: JsonOption = False,
+    output: OverlaysOption = None,
+    stride: StrideOption = None,
+    erosion: Annotated[bool | None, Option(help="The paper's erosion. [default: on]")] = None,
+    threshold: Annotated[float | None, Option(metavar="THR", help="The paper's least score. [default: 0.3921]")] = None,
+    multiply: Annotated[
+        Literal["none", "blur-canny", "canny"] | None, Option(help="The paper's product with edges. [default: none]")
+    ] = None,
+    ppc: Annotated[int | None, Option(metavar="N", min=1, help="The paper's pixels per column. [default: 1]")] = None,
+) -> None:
+    """Find the skyline in images, folders and videos.
+
+    The default model traces a path across the columns. Any of the paper's four options replaces that with the
+    paper's choice of pixels, which skyline-paper always uses.
+    """
+    from glcnn.cli.batch import run_batch
+    from glcnn.skyline import PostProcessing, SkylineExtractor
+
+    steps = {"erosion": erosion, "threshold": threshold, "multiply": multiply, "pixels_per_column": ppc}
+    given: dict[str, Any] = {name: value for name, value in steps.items() if value is not None}
+    postprocessing = PostProcessing(**given) if given else None
+    with SkylineExtractor(model, postprocessing=postprocessing, stride=stride, **options) as extractor:
+        run_batch(sources, analysis(extractor), as_json, output)
+
+
+@with_engine_options
+def evaluate_skyline(
+    data: Annotated[Path, Argument(metavar="DATA", help="A folder with images/ and either masks/ or rows.jsonl.")],
+    options: EngineOptions,
+    model: ModelOption = "skyline",
+    stride: StrideOption = None,
+    occluders: Annotated[
+        Path | None, Option(metavar="DIR", help="Pictures to cut the synthetic occluders from, in place of stripes.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure row errors, and the paper's accuracies with and without synthetic occlusions."""
+    from glcnn.files import find_files
+    from glcnn.images import IMAGE_SUFFIXES
+    from glcnn.skyline import SkylineExtractor
+    from glcnn.skyline.dataset import read_examples
+    from glcnn.skyline.evaluation import evaluate
+
+    examples = read_examples(data)
+    textures = find_files(occluders, IMAGE_SUFFIXES) if occluders else []
+    if occluders and not textures:
+        raise InputError(f"{occluders} holds no images")
+    with SkylineExtractor(model, stride=stride, **options) as extractor, progress_bar() as progress:
+        figures = evaluate(extractor, progress.track(examples, description="Photos"), textures)
+    if as_json:
+        say_json({"model": model, **figures})
+    else:
+        _print_figures(model, figures)
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.2%}"
+
+
+def _print_figures(model: str, figures: dict[str, Any]) -> None:
+    say(f"{model} on {figures['photos']} photos")
+    if errors := figures["row_error"]:
+        worst = max(figures["photo_errors"], key=figures["photo_errors"].get)
+        say(
+            f"Row error at native size: mean {errors['mean']:.2f} px, median photo {errors['median']:.2f}, "
+            f"worst {errors['worst']:.2f} ({worst}); nulls in {_percent(errors['nulls'])} of columns"
+        )
+    say(f"Patch accuracy: {_percent(figures['patch_accuracy'])}")
+    accuracies = {"asa": "ASA", "ansa": "ANSA", "aa": "AA", "aa_exact": "AA at 0 px", "paper_aa": "paper's AA"}
+    gaps = f"Synthetic occlusions, {_percent(figures['hidden_share'])} of columns hidden"
+    for photos, title in ("plain", "Table 2. The photos as they are"), ("occluded", f"Table 3. {gaps}"):
+        rows = [
+            [
+                number,
+                row["pixels_per_column"],
+                row["threshold"],
+                row["multiply"],
+                *(_percent(row[k]) for k in accuracies),
+            ]
+            for number, row in enumerate(figures["tables"], 1)
+            if row["photos"] == photos
+        ]
+        rows.append(["default", 1, "-", "-", *(_percent(figures[photos].get(key)) for key in accuracies)])
+        say("")
+        print_table(["V", "PPC", "THR", "Product", *accuracies.values()], rows, f"{title}; width 321, within 1 px")

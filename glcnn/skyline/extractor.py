@@ -1,0 +1,77 @@
+"""`SkylineExtractor`: a picture in, a row for each of its columns out."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from glcnn.engine import Engine
+from glcnn.errors import InputError
+from glcnn.graph.model import Model
+from glcnn.images import ImageLike
+from glcnn.skyline.compact import CompactMethod
+from glcnn.skyline.network import SkylineNetwork
+from glcnn.skyline.paper import WINDOW, PaperMethod, PostProcessing
+from glcnn.skyline.result import Maps, Skyline
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+
+class SkylineExtractor:
+    """Finds where sky meets terrain, at the picture's own resolution.
+
+    `postprocessing` is the paper's choice of pixels; given for the default model, it replaces the path search.
+    `stride` is for the paper's network: 1, the default, gives the exact map of every pixel, and 4 is its own
+    stride, at a sixteenth of the work. The other options are `Engine`'s.
+    """
+
+    def __init__(
+        self,
+        model: "str | PathLike[str] | Model | ModelProto" = "skyline",
+        *,
+        postprocessing: PostProcessing | None = None,
+        stride: int | None = None,
+        **options: Any,
+    ) -> None:
+        network = SkylineNetwork(model if isinstance(model, Model) else Model(model))
+        if stride is not None and not network.is_paper:
+            raise InputError("only the paper's network has a stride: this model scores every pixel")
+        if stride is not None and stride not in range(1, WINDOW + 1):
+            raise InputError(f"the stride is a whole number from 1 to {WINDOW}, not {stride!r}")
+        step = int(stride or 1)
+        self.method = (
+            PaperMethod(step, postprocessing or PostProcessing()) if network.is_paper else CompactMethod(postprocessing)
+        )
+        self.engine = Engine(lambda shape: network.graph(shape, step), **options)
+
+    def extract(self, image: ImageLike) -> Skyline:
+        """The skyline of a path, a PIL image or an HxWx3 uint8 array."""
+        pixels, finish = self.method.start(image, self.engine.run)
+        return finish(self.engine.run(pixels))
+
+    def stream(self, frames: Iterable[ImageLike]) -> Iterator[Skyline]:
+        """`extract` on each frame. The GPU works on one while the CPU traces the one before."""
+        waiting: deque[Callable[[Maps], Skyline]] = deque()
+
+        def fed() -> Iterator[np.ndarray]:
+            for frame in frames:
+                # A frame is read again after the next one arrives, and a camera may reuse its buffer.
+                own = frame.copy() if isinstance(frame, np.ndarray) else frame
+                pixels, finish = self.method.start(own, self.engine.run)
+                waiting.append(finish)
+                yield pixels
+
+        for maps in self.engine.stream(fed()):
+            yield waiting.popleft()(maps)
+
+    def close(self) -> None:
+        self.engine.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
