@@ -37,12 +37,10 @@ class Candidates:
         """From one map a level: `scores` of (classes, rows, columns), and `offsets` of (4, rows, columns)."""
         best = np.concatenate([level[1:].max(0) for level in scores], axis=None)
         chosen = pyramid.lattice.grown(best >= FAINT, REACH)
-        masks = np.split(chosen, pyramid.starts[1:-1])
+        masks = pyramid.by_level(chosen)
 
         def gathered(maps: Sequence[Floats]) -> Floats:
-            rows = [
-                level.transpose(1, 2, 0)[mask.reshape(level.shape[1:])] for level, mask in zip(maps, masks, strict=True)
-            ]
+            rows = [level.transpose(1, 2, 0)[mask] for level, mask in zip(maps, masks, strict=True)]
             return np.concatenate(rows, dtype=np.float32)
 
         numbers = np.flatnonzero(chosen)

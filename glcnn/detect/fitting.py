@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def fit_methods(examples: Sequence[Example], seconds: float = math.inf) -> dict[
     return fitted
 
 
-def scores_of(examples: Sequence[Example], fitted: dict[str, dict[str, float]]) -> dict[str, dict[str, float | None]]:
+def scores_of(examples: Iterable[Example], fitted: Mapping[str, Parameters]) -> dict[str, dict[str, float | None]]:
     """Every method's figures on these photos."""
     tallies = {name: Tally(name, parameters_of(name, fitted)) for name in METHODS}
     for example in examples:

@@ -63,6 +63,11 @@ class Pyramid:
         """The number of each level's first window, and then the number of windows."""
         return np.cumsum([0, *(level.grid[0] * level.grid[1] for level in self.levels)])
 
+    def by_level(self, values: np.ndarray) -> list[np.ndarray]:
+        """One value a window, viewed as one map a level."""
+        parts = np.split(values, self.starts[1:-1])
+        return [part.reshape(level.grid) for part, level in zip(parts, self.levels, strict=True)]
+
     def boxes(self, windows: NDArray[np.integer] | None = None) -> Floats:
         """Where the windows with these numbers, or all, lie in the photo: rows of x1, y1, x2, y2."""
         numbers = np.arange(self.starts[-1]) if windows is None else windows

@@ -62,3 +62,10 @@ def class_scores(values: ArrayLike, name: str) -> Floats:
     if array.ndim < 2 or not array.shape[-1]:
         raise InputError(f"{name} must have the shape (nodes..., classes), not {array.shape}")
     return array
+
+
+def finite(values: ArrayLike, name: str, shape: tuple[int, ...]) -> Floats:
+    array = floats(values, name)
+    if array.shape != shape or not np.isfinite(array).all():
+        raise InputError(f"{name} must be finite numbers of shape {shape}; its shape is {array.shape}")
+    return array

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from glcnn.errors import InputError
 from glcnn.mrf import propagation
 from glcnn.mrf.lattice import Indices, Lattice, grid
-from glcnn.mrf.potentials import Costs, Difference, Floats, Pairwise, Potts, class_scores, floats
+from glcnn.mrf.potentials import Costs, Difference, Floats, Pairwise, Potts, class_scores, finite, floats
 
 
 def minimise(
@@ -76,14 +76,7 @@ def _terms(pairwise: Pairwise, lattice: Lattice, unary: Floats) -> tuple[Floats,
         raise InputError(f"pairwise must be Potts, Costs or Difference, not {type(pairwise).__name__}")
     weights, classes = edge_weights(pairwise.weight, lattice), unary.shape[-1]
     if isinstance(pairwise, Costs):
-        return weights, _finite(pairwise.matrix, "the cost matrix", (classes, classes)), None
+        return weights, finite(pairwise.matrix, "the cost matrix", (classes, classes)), None
     if isinstance(pairwise, Difference):
-        return weights, None, _finite(pairwise.scores, "scores", unary.shape).reshape(-1, classes)
+        return weights, None, finite(pairwise.scores, "scores", unary.shape).reshape(-1, classes)
     return weights, None, None
-
-
-def _finite(values: ArrayLike, name: str, shape: tuple[int, ...]) -> Floats:
-    array = floats(values, name)
-    if array.shape != shape or not np.isfinite(array).all():
-        raise InputError(f"{name} must be finite numbers of shape {shape}; its shape is {array.shape}")
-    return array

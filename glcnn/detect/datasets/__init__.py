@@ -23,7 +23,7 @@ def find_annotations(path: str | PathLike[str], split: Split = "train") -> Path 
     if not root.is_dir():
         raise InputError(f"no data set at {str(root)!r}")
     names = _SPLIT_NAMES[split]
-    for folder in (root, *(root / name for name in names if (root / name).is_dir())):
+    for folder in (root, *(root / name for name in (*names, "labels") if (root / name).is_dir())):
         files = {file.name.lower(): file for file in sorted(folder.iterdir()) if file.is_file()}
         if found := table.find(files) or yolo.find(files) or coco.find(folder, names):
             return found

@@ -30,7 +30,7 @@ def read(file: Path) -> Dataset:
     album = Album(pictures_below(_picture_folder(file)))
     where = str(file)
     try:
-        names = {str(category["id"]): str(category["name"]) for category in document["categories"]}
+        names = {str(category["id"]): str(category["name"] or "") for category in document["categories"]}
         pictures: dict[str, tuple[Path, tuple[float, float]]] = {}
         for index, image in enumerate(document["images"]):
             where = f"{file}, images[{index}]"

@@ -38,7 +38,7 @@ def read_text(file: Path) -> str:
 
 
 def clean(text: str) -> str:
-    return unicodedata.normalize("NFC", text).strip()
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def pictures_below(folder: Path) -> list[Path]:
@@ -77,7 +77,9 @@ class Album:
         shown = f"the box ({x1:g}, {y1:g}, {x2:g}, {y2:g})"
         if not clean(label):
             raise InputError(f"{where}: {shown} has no label")
-        if not (all(map(math.isfinite, box)) and x1 < x2 and y1 < y2):
+        if not all(map(math.isfinite, box)):
+            raise InputError(f"{where}: {shown} is not four finite numbers")
+        if x1 >= x2 or y1 >= y2:
             raise InputError(f"{where}: {shown} is empty; x2 must exceed x1, and y2 must exceed y1")
         height, width = self.size(picture)
         inside = max(x1, 0), max(y1, 0), min(x2, width), min(y2, height)

@@ -34,8 +34,10 @@ def read(file: Path) -> Dataset:
         if not any(row[column] for column in _CORNERS) and not row["label"]:
             continue
         box = [_number(row[column], column, where) for column in _CORNERS]
-        if 0 < max(box) <= 1:
-            raise InputError(f"{where}: the box is in fractions of the image; give it in pixels")
+        if 0 < box[2] - box[0] < 1 or 0 < box[3] - box[1] < 1 or 0 < max(box) <= 1:
+            raise InputError(
+                f"{where}: the box is thinner than a pixel; give pixels, not fractions, with no thousands separator"
+            )
         album.add(picture, row["label"], box, where)
     return album.dataset()
 

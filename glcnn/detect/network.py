@@ -1,0 +1,103 @@
+"""The Graph of one search: a picture's pixels, its pyramid in atlases, and the classifier's shared maps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import isqrt
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from glcnn.detect.atlas import Atlas, pack
+from glcnn.detect.classifier import Classifier
+from glcnn.detect.inference import parameters_of
+from glcnn.detect.pyramid import Pyramid
+from glcnn.errors import InputError
+from glcnn.graph import resize
+from glcnn.graph.graph import Graph, Value
+from glcnn.graph.model import Model
+from glcnn.graph.ops import Best, Pair, Pointwise
+from glcnn.plan.target import Target
+
+MAX_STRIDE = 256
+
+_ATLAS_SIDE = 1536  # larger atlases save no time, and need more memory
+_ES2_BYTES, _FLOAT_BYTES = 2, 4  # for one value of a map, at most
+
+
+@dataclass(frozen=True)
+class Layout:
+    pyramid: Pyramid
+    atlases: list[Atlas]
+
+
+class SearchNetwork:
+    """Builds the Graph for each picture size. Its outputs are each atlas's scores, then offsets if there are any."""
+
+    def __init__(self, classifier: Classifier, stride: int | None = None) -> None:
+        if stride is not None and not (isinstance(stride, Integral) and 1 <= stride <= MAX_STRIDE):
+            raise InputError(f"the stride must be a whole number from 1 to {MAX_STRIDE}, not {stride!r}")
+        self.classifier = classifier
+        self.stride: Pair = classifier.windows.stride if stride is None else (int(stride), int(stride))
+
+    def layout(self, size: Pair, target: Target) -> Layout:
+        pyramid = Pyramid.of(size, self.classifier.windows.size, self.stride, self.classifier.settings)
+        return Layout(pyramid, pack(pyramid, self._atlas_side(target)))
+
+    def graph(self, layout: Layout) -> Graph:
+        graph = Graph()
+        picture = graph.input("picture", (1, 3, *layout.pyramid.photo), pixels=True)
+        layouts = [(atlas.size, [tile.placement(layout.pyramid) for tile in atlas.tiles]) for atlas in layout.atlases]
+        for atlas in resize.atlases(graph, picture, layouts):
+            graph.outputs += self.classifier.windows.share(graph, atlas, self.stride)
+        return graph
+
+    def _atlas_side(self, target: Target) -> int:
+        """Leaves half of the target's memory for the other atlases and their outputs."""
+        probe, side = Graph(), 4 * max(*self.classifier.windows.size, *self.stride, 64)
+        self.classifier.windows.share(probe, probe.input("atlas", (1, 3, side, side)), self.stride)
+        largest = max(np.prod(value.shape) for value in probe.values.values()) / side**2
+        a_pixel = 2 * largest * (_ES2_BYTES if target.dialect == "es100" else _FLOAT_BYTES)
+        return min(target.texture_size, _ATLAS_SIDE, isqrt(int(target.memory / 2 / a_pixel)))
+
+
+def export_graph(model: Model, shape: Sequence[int], target: Target) -> tuple[Graph, dict[str, Any]]:
+    """For frames of shape (1, 3, H, W): a Graph that ends in each window's best object class, and how to read it."""
+    classifier = Classifier(model)
+    network = SearchNetwork(classifier)
+    layout = network.layout((shape[2], shape[3]), target)
+    graph, heads = network.graph(layout), len(classifier.windows.graph.outputs)
+    tiles = []
+    for index, atlas in enumerate(layout.atlases):
+        graph.outputs[index * heads] = _best_object(graph, graph.outputs[index * heads])
+        tiles += [
+            {
+                "best": index * heads,
+                "offsets": index * heads + 1 if heads > 1 else -1,
+                "cell": list(tile.cell),
+                "grid": list(tile.grid),
+                "origin": list(tile.placement(layout.pyramid).box[:2]),
+                "pixel": layout.pyramid.levels[tile.level].pixel,
+            }
+            for tile in atlas.tiles
+        ]
+    fitted = parameters_of("max", classifier.settings.methods)
+    return graph, {
+        "kind": "detector",
+        "labels": list(classifier.labels),
+        "background": 0,
+        # A lone window has no neighbours to vouch for it, so it must be surer than one that joins a vote.
+        "threshold": max(fitted["threshold"], fitted["min_score"], 0.9),
+        "window": list(classifier.windows.size),
+        "stride": list(network.stride),
+        "offsets": classifier.offsets,
+        "tiles": tiles,
+    }
+
+
+def _best_object(graph: Graph, scores: Value) -> Value:
+    """The background is left out, so that the application can choose its own threshold."""
+    mask = graph.constant("object classes", np.arange(scores.shape[1]) > 0)
+    objects = graph.add("object scores", Pointwise("mul"), scores, mask)
+    graph.ranges[objects.name] = np.zeros(scores.shape[1], np.float32), np.ones(scores.shape[1], np.float32)
+    return graph.add("best", Best(1), objects)
