@@ -4,7 +4,6 @@ Example: python -m benchmarks logo net.onnx:1,3,224,224 --contenders glcnn ncnn
 """
 
 import argparse
-import os
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,7 +27,7 @@ def main() -> int:
     parser.add_argument(
         "--models",
         type=Path,
-        default=Path(os.environ.get("GLCNN_DATA", root.parent / "shared/data"), "models"),
+        default=workloads.DATA / "models",
         help=f"the folder that holds {', '.join(f'{name}.onnx' for name in workloads.FILES)}",
     )
     parser.add_argument("-o", "--output", type=Path, default=root / "build/benchmarks", help="a folder for the results")

@@ -26,7 +26,7 @@ def load_extractor(folder: Path, **options: Any) -> Loaded:
 
     extractor = glcnn.SkylineExtractor("skyline", **options)
     photo = np.load(folder / "photo.npy")
-    return lambda _: [extractor.extract(photo).rows], str(extractor.device)
+    return lambda _: [extractor.extract(photo).rows], str(extractor.engine.device)
 
 
 def load_ncnn(folder: Path, batched: bool = False, **options: bool) -> Loaded:

@@ -1,5 +1,6 @@
 """The networks that are timed: some built here with seeded weights, and any ONNX file."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +11,9 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from glcnn.skyline.scene import generated_scene
+
+# Photos and third-party models, which are no part of the project.
+DATA = Path(os.environ.get("GLCNN_DATA") or Path(__file__).parents[2] / "shared" / "data")
 
 
 @dataclass(frozen=True)

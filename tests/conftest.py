@@ -1,9 +1,11 @@
 import os
 import shutil
 import tempfile
+from fractions import Fraction
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from glcnn.runtime import Context
 
@@ -40,3 +42,19 @@ def data():
     if not folder.is_dir():
         pytest.skip(f"no photos and third-party models in {folder}; set GLCNN_DATA")
     return folder
+
+
+@pytest.fixture
+def samples(tmp_path):
+    """A folder with the demo's scene as photo.jpg, two more in photos/, and a pan over it as clip.mp4."""
+    from glcnn.cli.demo import scene
+    from glcnn.cli.video import video_writer
+
+    pixels = scene()[0]
+    (tmp_path / "photos").mkdir()
+    for name, part in {"photo": pixels, "photos/wide": pixels[100:], "photos/left": pixels[:, :500]}.items():
+        Image.fromarray(part).save(tmp_path / f"{name}.jpg", quality=95)
+    with video_writer(tmp_path / "clip.mp4", Fraction(10)) as append:
+        for index in range(5):
+            append(pixels[::2, 4 * index : 4 * index + 944 : 2], index / 10)
+    return tmp_path

@@ -6,10 +6,12 @@ from typing import Annotated
 import typer
 
 from glcnn.cli.bench_windows import bench_windows
+from glcnn.cli.demo import demo
 from glcnn.cli.detect import detect, evaluate_detector
 from glcnn.cli.export import export
 from glcnn.cli.info import info
 from glcnn.cli.inspect import inspect
+from glcnn.cli.live import live_detect, live_skyline
 from glcnn.cli.models import calibrate, describe
 from glcnn.cli.run import run, verify
 from glcnn.cli.skyline import evaluate_skyline, skyline
@@ -54,6 +56,9 @@ def _add(name: str, command: Callable[..., None], example: str) -> None:
     (_groups[group] if group else app).command(word, epilog=epilog)(command)
 
 
+_add("demo", demo, "-o demo")
+_add("detect", detect, "photo.jpg -o results")
+_add("skyline", skyline, "photo.jpg -o out")
 _add("run", run, "described.onnx photo.jpg -o outputs.npz")
 _add("describe", describe, "net.onnx --mean .485,.456,.406 --std .229,.224,.225 --white 1 -o described.onnx")
 _add("calibrate", calibrate, "described.onnx photos/ -o calibrated.onnx")
@@ -61,10 +66,10 @@ _add("verify", verify, "calibrated.onnx photo.jpg --target rpi3")
 _add("inspect", inspect, "logos --target rpi4")
 _add("export", export, "skyline --target rpi3 -o bundle")
 _add("info", info, "--json > my-board.json")
-_add("skyline", skyline, "photo.jpg -o out")
 _add("eval skyline", evaluate_skyline, "photos/ --model skyline-paper")
 _add("train detector", train_detector, "photos/ -o model.onnx --minutes 10")
 _add("train skyline", train_skyline, "photos/ -o model.onnx")
-_add("detect", detect, "photo.jpg -o results")
 _add("eval detector", evaluate_detector, "test-photos/ --model model.onnx")
 _add("bench windows", bench_windows, "--stride 4 --stride 32 --plot windows.png")
+_add("live detect", live_detect, "0")
+_add("live skyline", live_skyline, "clip.mp4 --loop")

@@ -1,11 +1,13 @@
 """Reading and writing video, through PyAV."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from queue import Empty, Queue
 
 import numpy as np
 
@@ -68,6 +70,38 @@ class Video:
 
     def close(self) -> None:
         self._container.close()
+
+
+def newest(frames: Iterable[Frame]) -> Generator[Frame, None, None]:
+    """Reads on in a thread and drops the frames that nobody asked for in time, so a slow reader never lags a camera."""
+    slot: Queue[Frame | Exception | None] = Queue(1)
+    stop = threading.Event()
+
+    def read() -> None:
+        ending = None
+        try:
+            for frame in frames:
+                if stop.is_set():
+                    break
+                with suppress(Empty):
+                    slot.get_nowait()
+                slot.put(frame)
+        except Exception as error:
+            ending = error
+        slot.put(ending)
+
+    threading.Thread(target=read, daemon=True).start()
+    item = slot.get()
+    try:
+        while isinstance(item, Frame):
+            yield item
+            item = slot.get()
+    finally:
+        stop.set()
+        while isinstance(item, Frame):  # The caller may close the camera only once the thread has left it.
+            item = slot.get()
+    if item:
+        raise item
 
 
 @contextmanager

@@ -1,0 +1,93 @@
+"""The loop of `glcnn live`: frames in, a picture and a status line out, and keys that switch what is drawn."""
+
+import sys
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from glcnn.cli.terminal import printable
+from glcnn.cli.video import Frame, Video, newest
+from glcnn.runtime.window import Window
+
+_PAUSE, _QUIT = " ", "q"
+_STATUS_WIDTH = 640  # narrower pictures are enlarged, so that the status line fits
+_IDLE_SECONDS = 0.2  # between redraws while paused, since a covered window loses its picture
+
+
+@dataclass
+class Switch:
+    label: str
+    on: bool
+
+
+def view(source: str, loop: bool, switches: Mapping[str, Switch], render: Callable[[np.ndarray], Image.Image]) -> None:
+    """Shows `render` of each frame until the source ends or the user leaves. Typing a key of `switches` flips it."""
+    shown_at: deque[float] = deque(maxlen=20)
+    paused = False
+
+    with closing(Window()) as window, closing(_frames(source, loop)) as frames:
+
+        def show(picture: Image.Image) -> None:
+            rate = (len(shown_at) - 1) / (shown_at[-1] - shown_at[0]) if len(shown_at) > 1 else 0
+            parts = ["paused" if paused else f"{rate:.1f} frames/s", "[space] pause"]
+            parts += [f"[{key}] {switch.label} {'on' if switch.on else 'off'}" for key, switch in switches.items()]
+            status = "    ".join([*parts, f"[{_QUIT}] quit"])
+            window.show(_with_status(picture, status), f"glcnn: {printable(source)}    {status}")
+
+        frame, due = next(frames, None), time.monotonic()
+        while frame:
+            due = max(due, time.monotonic())  # a slow frame delays the video rather than hurrying the next
+            picture = render(frame.pixels)
+            shown_at.append(time.monotonic())
+            show(picture)
+            following = next(frames, None)
+            if following and not _is_camera(source):
+                due += max(0, following.seconds - frame.seconds)
+            while True:
+                keys = window.keys(wait=_IDLE_SECONDS if paused else due - time.monotonic())
+                if window.dismissed or _QUIT in keys:
+                    return
+                for key in keys:
+                    if key == _PAUSE:
+                        paused = not paused
+                        shown_at.clear()
+                    elif key in switches:
+                        switches[key].on = not switches[key].on
+                if paused:
+                    picture = render(frame.pixels) if keys else picture
+                    show(picture)
+                elif time.monotonic() >= due:
+                    break
+            frame = following
+
+
+def _is_camera(source: str) -> bool:
+    return source.isdecimal() or source.startswith(("/dev/video", "/dev/v4l/", "video="))
+
+
+def _frames(source: str, loop: bool) -> Generator[Frame, None, None]:
+    if _is_camera(source):
+        name = f"/dev/video{source}" if source.isdecimal() and sys.platform == "linux" else source
+        with closing(Video(name, camera=True)) as camera:
+            yield from newest(camera)
+        return
+    while True:
+        with closing(Video(Path(source))) as video:
+            yield from video
+        if not loop:
+            return
+
+
+def _with_status(picture: Image.Image, status: str) -> Image.Image:
+    if picture.width < _STATUS_WIDTH:
+        picture = ImageOps.scale(picture, _STATUS_WIDTH / picture.width, Image.Resampling.BILINEAR)
+    size = max(picture.size) // 80 + 6
+    framed = ImageOps.expand(picture, (0, 2 * size, 0, 0))
+    ImageDraw.Draw(framed).text((size // 2, size), status, font=ImageFont.load_default(size), anchor="lm")
+    return framed
