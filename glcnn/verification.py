@@ -53,7 +53,7 @@ def _errors(found: np.ndarray, expected: np.ndarray) -> tuple[float, float]:
     excess = np.maximum(np.abs(found - wanted) - _FLOOR, 0)
     return (
         float(excess.max() / max(np.abs(wanted).max(), _FLOOR)),
-        float(np.linalg.norm(excess) / max(np.linalg.norm(wanted), _FLOOR)),
+        float(np.linalg.norm(excess) / np.maximum(np.linalg.norm(wanted), _FLOOR)),
     )
 
 

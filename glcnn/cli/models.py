@@ -61,7 +61,7 @@ def describe(
         _numbers(mean, "--mean"),
         _numbers(std, "--std"),
         white,
-        labels and read_labels(labels),
+        read_labels(labels) if labels else None,
         colours=colours,
         layout=layout,
         fit=fit,
@@ -99,7 +99,9 @@ def calibrate(
         with progress_bar() as progress:
             for path in progress.track(files, description="Calibrating"):
                 try:
-                    yield from calibration_batches(loaded, path)
+                    for batch in calibration_batches(loaded, path):
+                        loaded.network([array.shape for array in batch])  # a picture may be too small
+                        yield batch
                 except InputError as error:
                     report(error if str(path) in str(error) else f"{path}: {error}")
                     failed.append(path)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from glcnn.cli.options import EngineOptions, JsonOption, ModelArgument, with_engine_options
-from glcnn.cli.shapes import ShapeOption, parse_shapes
+from glcnn.cli.shapes import parse_shapes
 from glcnn.cli.terminal import print_table, say, say_json
 from glcnn.errors import InputError, NumericError
 from glcnn.files import atomic_path, check_output
@@ -112,7 +112,7 @@ def verify(
         float | None,
         Option(min=0, help="On the largest error in fp32 (1e-4), and on the L2 error in fp16 (0.02) and fixed (0.1)."),
     ] = None,
-    shape: ShapeOption = None,
+    shape: Annotated[list[str] | None, Option(metavar="1,3,H,W", help="Of the noise, once for each input.")] = None,
     json: JsonOption = False,
 ) -> None:
     """Compare each layer on the GPU with the NumPy reference, and name the first that departs."""

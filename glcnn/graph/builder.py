@@ -6,6 +6,7 @@ adds to a Graph.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import accumulate
 from math import prod
 from typing import Any, Literal, TypeVar
@@ -19,6 +20,8 @@ from glcnn.graph.moves import materialise, picking
 from glcnn.graph.view import BATCH, CHANNEL, COLUMN, ROW, View
 
 Result = TypeVar("Result")
+_WIDEST_BLOCK = 4  # channels that may stand side by side in a column, so that one axis has the channels to itself
+_LONGEST_CHAIN = 32
 _ARRAY_FIELDS = {ops.Conv: ("weight", "bias"), ops.Constant: ("array",), ops.Move: ("table",)}
 
 
@@ -81,7 +84,8 @@ class Builder:
     def emit(self, op: ops.Op, *inputs: Value, name: str | None = None) -> Value:
         """Adds an operation. A node's first takes its name."""
         if fields := _ARRAY_FIELDS.get(type(op)):
-            op = replace(op, **{field: self.derived(_finite, getattr(op, field)) for field in fields})
+            kept: dict[str, Any] = {field: self.derived(_without_nan, getattr(op, field)) for field in fields}
+            op = replace(op, **kept)
         name = name or self._name
         if name in self.graph.values:
             name = f"{name}/{op.function if isinstance(op, ops.Pointwise) else type(op).__name__.lower()}"
@@ -120,6 +124,14 @@ class Builder:
     def tensor(self, value: Value, layout: Layout) -> Tensor:
         """The tensor that a map holds."""
         return value if layout.is_plain else layout.unpack(View.of(value))
+
+    def computed(self, x: Tensor) -> np.ndarray:
+        """The elements of a tensor, in a graph that has no inputs."""
+        layout = self.layout(x)
+        self.graph.outputs = [self.map(x, layout)]
+        for value in self.graph.values.values():
+            limits.check(value.shape, limits.TABLE_ELEMENTS, "a layer on constants")
+        return layout.unpack(reference.run(self.graph, [])[0]).copy()
 
     def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
         if x.shape == tuple(shape):
@@ -259,8 +271,38 @@ class Builder:
             x = self.tensor(self.emit(ops.Reduce(kind, spatial), self.map(x, layout)), layout.without(spatial))
         if all(x.shape[axis] == 1 for axis in axes):
             return x
+        if self.is_crowded(x, axes) and (kind != "max" or prod(x.shape[axis] for axis in axes) <= _LONGEST_CHAIN):
+            return self._reduced_in_groups(kind, x, axes)
         layout = self.layout(x).with_channels(axes)
         return self.tensor(self.emit(ops.Reduce(kind, (CHANNEL,)), self.map(x, layout)), layout.without([CHANNEL]))
+
+    def is_crowded(self, x: Tensor, axes: Sequence[int]) -> bool:
+        """Whether `axes` lie in the channels beside too much else to move that out of their way."""
+        layout = self.layout(x)
+        others = (
+            f.length
+            for axis, factors in enumerate(layout.axes)
+            if axis not in axes
+            for f in factors
+            if f.role == CHANNEL
+        )
+        return layout.roles(*axes) == {CHANNEL} and prod(others) > _WIDEST_BLOCK
+
+    def _reduced_in_groups(self, kind: Literal["max", "mean", "sum"], x: Tensor, axes: Sequence[int]) -> Tensor:
+        if kind == "max":
+            for axis in axes:
+                planes = [self.take(x, range(index, index + 1), axis) for index in range(x.shape[axis])]
+                x = reduce(lambda a, b: self.apply("max", a, b), planes)
+            return x
+        layout, count = self.layout(x), prod(x.shape[axis] for axis in axes)
+        for axis in axes:
+            layout = layout.with_axis(axis, x.shape[axis], CHANNEL, last=True)
+        source = self.map(x, layout)
+        groups = source.shape[1] // count
+        weight = np.full((groups, count, 1, 1), 1 / count if kind == "mean" else 1, np.float32)
+        for axis in axes:
+            layout = layout.with_axis(axis, 1, CHANNEL)
+        return self.tensor(self.emit(ops.Conv(weight, np.zeros(groups, np.float32), groups=groups), source), layout)
 
     def across(self, op: ops.Conv | ops.Softmax, x: Tensor, axis: int) -> Tensor:
         """An operation on the channels of each pixel alone, applied along any one axis."""
@@ -287,7 +329,7 @@ def _kernel(weight: np.ndarray, factors: tuple[Factor, ...]) -> np.ndarray:
     return np.ascontiguousarray(Layout(((Factor(len(weight), BATCH),), factors)).pack(weight), np.float32)
 
 
-def _finite(array: np.ndarray) -> np.ndarray:
+def _without_nan(array: np.ndarray) -> np.ndarray:
     if np.isnan(array).any():
         raise ValueError("its weights hold NaN")
     return array

@@ -76,8 +76,8 @@ class Layout:
         """Whether one axis runs over both the rows and the columns."""
         return self.roles(axis) >= {ROW, COLUMN}
 
-    def with_axis(self, axis: int, length: int, role: int) -> "Layout":
-        return Layout((*self.axes[:axis], (Factor(length, role),), *self.axes[axis + 1 :]))
+    def with_axis(self, axis: int, length: int, role: int, last: bool = False) -> "Layout":
+        return Layout((*self.axes[:axis], (Factor(length, role, last),), *self.axes[axis + 1 :]))
 
     def with_channels(self, axes: Collection[int]) -> "Layout":
         """`axes` alone make the channels. What else was there stands side by side in each column."""

@@ -58,7 +58,7 @@ def _ranges(section: Mapping[str, Any]) -> dict[str, Range]:
             if pair.ndim != 2 or len(pair) != 2 or not np.isfinite(pair).all() or (pair[0] > pair[1]).any():
                 raise ValueError("not a least and a greatest value a channel")
     except (ValueError, TypeError, OverflowError) as error:
-        raise ModelError("the model's calibrated ranges are damaged: run `glcnn calibrate` again") from error
+        raise ModelError("the model's calibrated ranges are damaged: run `glcnn calibrate` on the original") from error
     return {name: (pair[0], pair[1]) for name, pair in bounds.items()}
 
 

@@ -35,9 +35,13 @@ class Node:
     def lower(self, builder: Builder, tensors: Mapping[str, Any]) -> dict[str, Tensor]:
         """The node's outputs, by name. They are arrays if it could be computed at once."""
         inputs = [tensors[name] if name else None for name in self.inputs]
+        folds = self.operator.kind == "layer" and all(x is None or isinstance(x, np.ndarray) for x in inputs)
+        builder = Builder(builder.opset, {}) if folds else builder
         builder.begin(self.name)
         try:
             results = self.operator.lower(builder, *inputs, **self.attributes)
+            if folds and not isinstance(results, np.ndarray):
+                results = builder.computed(results)
         except LimitError as error:
             raise LimitError(f"node {self.name!r} ({self.operator.name}): {error}") from error
         except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, MemoryError) as error:
@@ -175,13 +179,15 @@ class _Reader:
         elif any(x and (x in self.read or operator.name == "BatchNormalization") for x in proto.output[1:]):
             reasons.append("only its first output is implemented")
         host_reasons = list(self._host_reasons(operator, inputs, proto.output, attributes)) if live else []
+        if live and operator.kind == "folded":
+            reasons.append("it is implemented only on constants")
         on_gpu = self._needs_gpu(proto)
         if on_gpu:
             reasons += [why if operator.kind == "layer" else f"{why}, and a layer follows it" for why in host_reasons]
         if reasons:
             return reasons
         node = Node(name, operator, tuple(inputs), tuple(proto.output), attributes, on_gpu, bool(host_reasons))
-        if operator.kind != "layer" and all(x in self.constants for x in inputs if x):
+        if all(x in self.constants for x in inputs if x):
             self.constants.store(node.lower(self.builder, self.constants))
         else:
             self.nodes.append(node)

@@ -64,7 +64,8 @@ class PictureInput:
         """What the model stores. It is never guessed."""
         if "input" in model.metadata:
             try:
-                stored = {k: tuple(v) if isinstance(v, list) else v for k, v in model.metadata["input"].items()}
+                section = model.metadata["input"]
+                stored: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in section.items()}
                 return cls(**stored).fitted(model)
             except (TypeError, ValueError, InputError) as error:
                 raise ModelError(f"the model's input description is damaged: {error}") from error
@@ -128,7 +129,7 @@ class PictureInput:
         canvas = np.full((*size, 3), self.fill, np.float32)
         (top, left), (rows, columns) = placement.corner, placement.size
         canvas[top : top + rows, left : left + columns] = np.asarray(scaled)
-        weight, bias = self._normalisation()
+        weight, bias = self.normalisation()
         return (canvas @ weight.T + bias)[None].transpose(["nhwc".index(axis) for axis in self.layout])
 
     def network(self, model: Model, frames: tuple[int, int, int]) -> Network:
@@ -144,7 +145,7 @@ class PictureInput:
             bars[placement.corner[axis] :][: placement.size[axis]] = 0
             stored = graph.constant("frame/bars", bars.reshape((1, 1, 1, -1) if axis else (1, 1, -1, 1)))
             value = graph.add("frame/letterbox", Pointwise("add"), value, stored)
-        weight, bias = self._normalisation()
+        weight, bias = self.normalisation()
         value = graph.add("frame/normalised", Conv(weight[:, :, None, None] * 255, bias), value)
         inner = model.network([self.shape(*frames)])
         graph.outputs = graph.inline(inner.graph, [self._as_read(graph, value, inner)])
@@ -173,7 +174,7 @@ class PictureInput:
         rows, columns = size if self.fit == "stretch" else (max(1, round(n * min(scales))) for n in (height, width))
         return Placement((0, 0, width, height), ((size[0] - rows) // 2, (size[1] - columns) // 2), (rows, columns))
 
-    def _normalisation(self) -> tuple[np.ndarray, np.ndarray]:
+    def normalisation(self) -> tuple[np.ndarray, np.ndarray]:
         """The matrix and the offset that take RGB from 0 to 255 to the input's channels."""
         mean, std = (np.broadcast_to(values, self.channels) for values in (self.mean, self.std))
         return (_MIXES[self.colours] / std[:, None]).astype(np.float32), (-mean / std).astype(np.float32)

@@ -47,7 +47,7 @@ def prepared(case, live):
 def is_counted(case, inputs, outputs):
     node = case.model.graph.node[0]
     return (
-        OPERATORS[node.op_type].kind not in ("host", "shape")
+        OPERATORS[node.op_type].kind not in ("host", "shape", "folded")
         and not node.op_type.startswith("Cast")
         and all(array.dtype.kind == "f" for array in outputs)
         and all(array.size and array.ndim <= 4 for array in (*inputs, *outputs))
@@ -91,14 +91,13 @@ def test_cases_fold_on_the_host(cases):
     for case in cases:
         proto, _, expected = prepared(case, 0)
         try:
-            nodes, tensors = read_nodes(proto, {})
+            _, tensors = read_nodes(proto, {})
         except GlcnnError:
             continue
-        if not nodes:
-            try:
-                assert_expected(case, [tensors[entry.name] for entry in proto.graph.output], expected)
-            except AssertionError as error:
-                wrong[case.name] = str(error)
-            folded.add(proto.graph.node[0].op_type)
+        try:
+            assert_expected(case, [tensors[entry.name] for entry in proto.graph.output], expected)
+        except AssertionError as error:
+            wrong[case.name] = str(error)
+        folded.add(proto.graph.node[0].op_type)
     assert not wrong
-    assert folded >= {name for name, operator in OPERATORS.items() if operator.kind != "layer"} - NO_CASE
+    assert folded >= OPERATORS.keys() - NO_CASE

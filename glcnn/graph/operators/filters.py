@@ -177,7 +177,7 @@ def conv_transpose(
     numbers = np.arange(len(kernel)).reshape(group, *stride, -1).transpose(1, 2, 0, 3).reshape(*stride, -1)
     biases = np.empty(len(kernel), np.float32)
     biases[numbers] = _bias(bias, numbers.shape[2])
-    top, left, bottom, right = (*before.tolist(), *after.tolist())
+    top, left, bottom, right = ints(np.concatenate([before, after]))
     phases = b.emit(ops.Conv(kernel, biases, pads=(top, left, bottom, right), groups=group), source)
     if phases.shape[1:] == (numbers.shape[2], *wanted) and stride == (1, 1):
         return _like(b, x, phases)

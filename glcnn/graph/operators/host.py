@@ -8,15 +8,15 @@ import numpy as np
 
 from glcnn.graph import limits
 from glcnn.graph.builder import Builder, Tensor
-from glcnn.graph.operators.registry import Ints, Operator, axes_of, axis_of, ints, operator
+from glcnn.graph.operators.registry import Ints, Kind, Operator, axes_of, axis_of, ints, operator
 
 
-def _numpy(name: str, function: Callable[..., Any]) -> Operator:
+def _numpy(name: str, function: Callable[..., Any], kind: Kind = "host") -> Operator:
     def lower(b: Builder, *operands: np.ndarray) -> np.ndarray:
         limits.check(np.broadcast_shapes(*(x.shape for x in operands)), limits.FOLDED_ELEMENTS, "a tensor")
         return function(*operands)
 
-    return Operator(name, lower, "host")
+    return Operator(name, lower, kind)
 
 
 def _extreme(name: str, find: Callable[..., np.ndarray]) -> Operator:
@@ -32,7 +32,9 @@ PLAIN = [
     _numpy("Floor", np.floor),
     _numpy("Ceil", np.ceil),
     _numpy("Round", np.rint),
-    _numpy("Sign", np.sign),
+    _numpy("Sign", np.sign, "folded"),
+    _numpy("Sin", np.sin, "folded"),
+    _numpy("Cos", np.cos, "folded"),
     _numpy("Equal", np.equal),
     _numpy("Less", np.less),
     _numpy("LessOrEqual", np.less_equal),
@@ -57,7 +59,7 @@ def size(b: Builder, x: Tensor) -> np.ndarray:
     return np.array(prod(x.shape), np.int64)
 
 
-@operator("Constant", "host")
+@operator("Constant", "folded")
 def constant(
     b: Builder,
     *,
@@ -90,7 +92,14 @@ def mod(b: Builder, x: np.ndarray, y: np.ndarray, *, fmod: int = 0) -> np.ndarra
     return np.fmod(x, y) if fmod else np.mod(x, y)
 
 
-@operator("ReduceProd", "host")
+@operator("CumSum", "folded")
+def cumulative_sum(
+    b: Builder, x: np.ndarray, axis: np.ndarray, *, exclusive: Literal[0] = 0, reverse: Literal[0] = 0
+) -> np.ndarray:
+    return x.cumsum(axis.item(), x.dtype)
+
+
+@operator("ReduceProd", "folded")
 def reduce_prod(b: Builder, x: np.ndarray, axes: Ints | None = None, *, keepdims: int = 1) -> np.ndarray:
     return x.prod(tuple(axes_of(() if axes is None else axes, x.ndim)) or None, x.dtype, keepdims=bool(keepdims))
 

@@ -15,8 +15,8 @@ import numpy as np
 from glcnn.graph.view import View
 
 # layer: always on the GPU. activation: one map in, pointwise. relabel: changes only shape, order or type.
-# move: picks or joins elements. shape: reads only a shape. host: folded, or run in the tail.
-Kind = Literal["layer", "activation", "arithmetic", "relabel", "move", "shape", "host"]
+# move: picks or joins elements. shape: reads only a shape. host: folded, or run in the tail. folded: only that.
+Kind = Literal["layer", "activation", "arithmetic", "relabel", "move", "shape", "host", "folded"]
 Ints = Sequence[int] | np.ndarray  # an attribute in some opsets, an input in others
 # From a node's inputs (None unless they are constant) and attributes, the reason why it cannot run.
 Check = Callable[[Sequence[np.ndarray | None], Mapping[str, Any]], str | None]

@@ -227,6 +227,8 @@ def pad(
         raise ValueError(f"pads={amounts} does not have two values an axis")
     widths = [(0, 0)] * rank
     for axis, before, after in zip(chosen, amounts, amounts[len(chosen) :], strict=False):
+        if min(before, 0) + min(after, 0) < -x.shape[axis]:
+            raise ValueError(f"pads={amounts} crop more than there is")
         x = b.take(x, range(max(-before, 0), x.shape[axis] + min(after, 0)), axis)
         widths[axis] = max(before, 0), max(after, 0)
     shape = [length + sum(width) for length, width in zip(x.shape, widths, strict=True)]

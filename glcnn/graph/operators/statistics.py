@@ -11,6 +11,7 @@ from glcnn.graph.builder import Builder, Joined, Tensor
 from glcnn.graph.operators.registry import Ints, Operator, axes_of, axis_of, operator
 from glcnn.graph.view import COLUMN, ROW
 
+_LARGEST_SUM = 60_000  # fits fp16
 Collapse = Callable[[Builder, Tensor, Sequence[int]], Tensor]
 
 
@@ -40,14 +41,18 @@ def _global_pool(name: str, kind: Literal["max", "mean"]) -> Operator:
 def _softmax(b: Builder, x: Tensor, axis: int, logarithm: bool) -> Tensor:
     if isinstance(x, np.ndarray):
         return reference.softmax(x, axis, logarithm)
-    if isinstance(x, Joined) or not b.layout(x).roles(axis) & {ROW, COLUMN}:
+    if isinstance(x, Joined) and axis != x.axis:
+        return x.each(lambda part: _softmax(b, part, axis, logarithm))
+    if not (b.layout(x).roles(axis) & {ROW, COLUMN} or b.is_crowded(x, [axis])):
         return b.across(ops.Softmax(logarithm), x, axis)
     shifted = b.apply("sub", x, b.reduce("max", x, [axis]))
     powers = b.apply("exp", shifted)
-    mean = b.reduce("mean", powers, [axis])  # a sum over a whole map can overflow fp16
-    if logarithm:
-        return b.apply("sub", shifted, b.apply("add", b.apply("log", mean), log(x.shape[axis])))
-    return b.apply("div", b.apply("mul", powers, 1 / x.shape[axis]), mean)
+    share = min(1, _LARGEST_SUM / x.shape[axis])
+    powers = powers if share == 1 else b.apply("mul", powers, share)
+    total = b.reduce("sum", powers, [axis])
+    if not logarithm:
+        return b.apply("div", powers, total)
+    return b.apply("sub", shifted, b.apply("sub", b.apply("log", total), log(share)))
 
 
 def _softmax_operator(name: str, logarithm: bool) -> Operator:
