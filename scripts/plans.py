@@ -13,7 +13,7 @@ from benchmarks.workloads import DATA
 from glcnn.compiler import Compiler
 from glcnn.engine.fitting import Fit, fit
 from glcnn.export.subject import subject_of
-from glcnn.files import find_files
+from glcnn.files import find_files, write_bytes
 from glcnn.graph.calibration import calibrate
 from glcnn.graph.model import Model
 from glcnn.images import IMAGE_SUFFIXES, load_image
@@ -48,7 +48,7 @@ def fitted(name: str, target_name: str, data: Path | None) -> Fit:
     return fit(subject.graph, Compiler(target).compile, target.texture_size)
 
 
-def main(models: list[str], targets: list[str], data: Path) -> int:
+def main(models: list[str], targets: list[str], data: Path, failures: Path) -> int:
     print("| Model | Target | Precision | Draws | Programs | Longest program | All programs | Textures, MiB |")
     print("|---|---|---|---:|---:|---:|---:|---:|")
     failed = False
@@ -62,7 +62,10 @@ def main(models: list[str], targets: list[str], data: Path) -> int:
             print(f"| `{name}` | `{target}` | {plan.precision} | {draws} | {figures} |", flush=True)
             for report in reports:
                 if report.failures:
-                    print(f"{name} on {target}, {report.program.name}: {report.failures[0]}", file=sys.stderr)
+                    path = failures / f"{name}-{target}-{report.program.name}.frag"
+                    remarks = "".join(f"// {line}\n" for line in report.failures[:20])
+                    write_bytes(path, f"{report.program.fragment}\n{remarks}".encode())
+                    print(f"{path}: {report.failures[0]}", file=sys.stderr)
                     failed = True
     print(f"\nLengths are fragment shader instructions. The shipped models take a {FRAME[3]}x{FRAME[2]} frame.")
     return failed
@@ -73,4 +76,5 @@ if __name__ == "__main__":
     parser.add_argument("--models", nargs="+", choices=[*SHIPPED, *THIRD_PARTY], default=[*SHIPPED, *THIRD_PARTY])
     parser.add_argument("--targets", nargs="+", choices=embedded.DRIVERS, default=list(embedded.DRIVERS))
     parser.add_argument("--data", type=Path, default=DATA, help="holds models/ and photos/")
+    parser.add_argument("--failures", type=Path, default=Path("build/failures"), help="gets the programs that fail")
     sys.exit(main(**vars(parser.parse_args())))
