@@ -1,7 +1,7 @@
 """Compares each map that a plan stores with the NumPy reference."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,6 @@ import numpy as np
 from glcnn.engine import Engine
 from glcnn.errors import NumericError
 from glcnn.graph import reference
-from glcnn.graph.graph import Value
 from glcnn.graph.model import Model
 from glcnn.plan.plan import Port
 from glcnn.plan.ports import largest_code
@@ -49,6 +48,8 @@ def _saturation(port: Port, expected: np.ndarray) -> float | None:
 
 
 def _errors(found: np.ndarray, expected: np.ndarray) -> tuple[float, float]:
+    if not np.isfinite(expected).all():
+        return 1.0, 1.0  # the GPU gave numbers where there are none
     wanted = expected.astype(float)
     excess = np.maximum(np.abs(found - wanted) - _FLOOR, 0)
     return (
@@ -59,27 +60,25 @@ def _errors(found: np.ndarray, expected: np.ndarray) -> tuple[float, float]:
 
 def verify(model: Model, inputs: Sequence[np.ndarray], tolerance: float | None = None, **options: Any) -> Verdict:
     """Layers that are fused into a later one are checked through it. `options` are Engine's."""
-    shapes = [array.shape for array in inputs]
-    network = model.network(shapes)
-    graph, maps = network.graph, network.head(inputs)
+    network = model.network([array.shape for array in inputs])
+    maps = network.head(inputs)
     with Engine(model, **options) as engine:
-        plan = engine.plan(shapes)
-    stored = {step.name for step in plan.steps}
-    layers = [value for value in graph.values.values() if value.name in stored or value in graph.outputs]
-    expected: dict[Value, np.ndarray] = {}
-    for value, array in reference.walk(graph, maps):
-        if value in layers:
-            if not np.isfinite(array).all():
-                raise NumericError(f"layer {value.name!r} is not finite on this input, in the reference too")
-            expected[value] = array
-    with Engine(replace(graph, outputs=layers), **options) as engine:
-        found = engine.run(list(maps))
-        ports = engine.plan([array.shape for array in maps]).outputs
-
+        try:
+            plan, stored = engine.trace(inputs)
+        except NumericError:
+            for value, expected in reference.walk(network.graph, maps):
+                if not np.isfinite(expected).all():
+                    raise NumericError(
+                        f"layer {value.name!r} is not finite on this input, in the reference too"
+                    ) from None
+            raise
+    found = {port.name: (port, array) for port, array in zip(plan.outputs, stored, strict=True)}
     tolerance = TOLERANCES[plan.precision] if tolerance is None else tolerance
-    rows = []
-    for value, array, port in zip(layers, found, ports, strict=True):
-        largest, l2 = _errors(array, expected[value])
-        departs = not (largest if plan.precision == "fp32" else l2) <= tolerance
-        rows.append(Layer(value.name, value.shape, largest, l2, _saturation(port, expected[value]), departs))
-    return Verdict(plan.target, plan.precision, tolerance, rows)
+    layers = []
+    for value, expected in reference.walk(network.graph, maps):
+        if value.name in found:
+            port, array = found[value.name]
+            largest, l2 = _errors(array, expected)
+            departs = not (largest if plan.precision == "fp32" else l2) <= tolerance
+            layers.append(Layer(value.name, value.shape, largest, l2, _saturation(port, expected), departs))
+    return Verdict(plan.target, plan.precision, tolerance, layers)
