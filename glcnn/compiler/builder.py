@@ -162,8 +162,8 @@ class Builder:
 def _places(each: _Pass) -> list[tuple[int, Rect]]:
     """The rectangles to draw, each with its first cell."""
     sheet, batch = each.result.sheet, each.result.shape[0]
-    if not (each.kernel.by_cell or each.cells or each.part):
-        return [(0, rect) for rect in sheet.rects()]
+    if not (each.kernel.by_cell or each.part):
+        return [(0, rect) for rect in sheet.rects(each.cells)]
     parts = [(0, 0, *sheet.cell)]
     if each.part:
         x, y, width, height = each.part

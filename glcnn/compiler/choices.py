@@ -46,6 +46,10 @@ class Option:
     compiling: float
 
 
+# For each key of a Compiler's choices: the values of its stage, and the ways to run it.
+Menus = dict[str, tuple[list[str], list[Option]]]
+
+
 @cache
 def options(job: Job, target: Target, weights: str) -> list[Option]:
     """Fastest first."""
@@ -83,7 +87,7 @@ def _choices(job: Job, target: Target, weights: str) -> Iterator[Choice]:
                 if height * width * depth <= most:
                     yield choice
             for tile in _tiles(job, target):
-                yield Choice(source, block, depth, False, job.pool != (1, 1), tile)
+                yield Choice(source, block, depth, False, job.pool != (1, 1), tile, _run(job, depth))
 
 
 def _tiles(job: Job, target: Target) -> list[int]:
@@ -97,6 +101,13 @@ def _tiles(job: Job, target: Target) -> list[int]:
         and max(job.points(tile)) <= min(_WINOGRAD_POINTS, target.draw_buffers)
         and tile % job.pool[0] == tile % job.pool[1] == 0
     ]
+
+
+def _run(job: Job, depth: int) -> int:
+    """Equal runs of output slices, about as many as the input has: each run reads all of that again."""
+    cells = ceil_div(job.shape[1], 4 * depth)
+    most = min(cells, ceil_div(max(job.inputs, 16), 4 * depth))
+    return depth * min(range(ceil_div(most, 2), most + 1), key=lambda run: ceil_div(cells, run) * (run + most / 8))
 
 
 def _distinct(pixels: int, stride: int, taps: int, dilation: int) -> int:
@@ -157,4 +168,7 @@ def _estimate_winograd(job: Job, choice: Choice, target: Target, costs: _Costs) 
     inputs = tiles * ceil_div(job.inputs, 4) * (choice.tile + wide) * (tall * (costs.fetch * 1.5 + costs.store) + 2)
     bands = ceil_div(choice.tile**2 // (job.pool[0] * job.pool[1]), target.draw_buffers)
     outputs = tiles * ceil_div(job.shape[1], 4) * (bands * tall * wide * costs.fetch * 1.7 + 16 * costs.store)
-    return Option(choice, middle.seconds + (inputs + outputs + 3 * costs.step) * 1e-9, middle.compiling + 0.25)
+    runs = ceil_div(job.shape[1], 4 * choice.run)
+    return Option(
+        choice, runs * middle.seconds + (inputs + outputs + (2 + runs) * costs.step) * 1e-9, middle.compiling + 0.25
+    )

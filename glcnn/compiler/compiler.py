@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from glcnn.compiler.builder import Builder, Library
-from glcnn.compiler.choices import Option, options, quick
+from glcnn.compiler.choices import Menus, options, quick
 from glcnn.compiler.fusion import Stage, stages
 from glcnn.compiler.job import Choice, Job
 from glcnn.compiler.lowering import Lowering, conv_job
@@ -32,12 +32,18 @@ class Compiler:
         self.choices = dict(choices or {})
         self._library = Library()
 
-    def menus(self, graph: Graph) -> dict[str, tuple[str, list[Option]]]:
-        """For each key of `choices`: the name of its convolution, and the ways to run it."""
-        jobs = self._prepare(graph)[3]
-        return {key: (conv.name, options(job, self.target, self.weights)) for conv, (key, job) in jobs.items()}
+    def menus(self, graph: Graph) -> Menus:
+        _, _, fused, jobs = self._prepare(graph)
+        menus: Menus = {}
+        for stage in fused:
+            if stage.anchor in jobs:
+                key, job = jobs[stage.anchor]
+                names, _ = menus.setdefault(key, ([], options(job, self.target, self.weights)))
+                names += (value.name for value in stage.values)
+        return menus
 
-    def compile(self, graph: Graph) -> Plan:
+    def compile(self, graph: Graph, every_map: bool = False) -> Plan:
+        """With `every_map`, the map of each stage is an output too, and is stored just as it would be otherwise."""
         simple, precision, fused, jobs = self._prepare(graph)
         # Of several copies of a layer, the largest speaks for all.
         undecided = {
@@ -49,7 +55,11 @@ class Compiler:
         for stage in fused:
             lowering.emit(stage)
         inputs = [(value.name, lowering.map(value)) for value in simple.inputs]
-        plan = builder.plan(self.precision, inputs, [(value.name, lowering.output(value)) for value in simple.outputs])
+        outputs = [
+            *simple.outputs,
+            *(stage.result for stage in fused if every_map and stage.result not in simple.outputs),
+        ]
+        plan = builder.plan(self.precision, inputs, [(value.name, lowering.output(value)) for value in outputs])
         self.choices = choices
         return plan
 

@@ -24,6 +24,7 @@ class Choice:
     rolled: bool = False  # a loop over the kernel's rows: a shorter program that fetches more
     pooled: bool = False  # the pool that follows is fused
     tile: int = 0  # the side of a Winograd tile, or 0 for direct convolution
+    run: int = 0  # the output slices that Winograd makes at a time, a multiple of the depth
 
     def __str__(self) -> str:
         winograd = f"Winograd {self.tile}x{self.tile}, " if self.tile else ""
@@ -66,11 +67,10 @@ class Job:
 
     def multiplication(self, choice: Choice) -> "Job":
         """The middle of Winograd's algorithm: for each evaluation point, a 1x1 convolution over the tiles."""
-        batch, channels, height, width = self.shape
-        points, cell = int(np.prod(self.points(choice.tile))), 4 * choice.depth
+        batch, _, height, width = self.shape
+        points = int(np.prod(self.points(choice.tile)))
         tiles = ceil_div(height, choice.tile), ceil_div(width, choice.tile)
-        outputs = ceil_div(channels, cell) * cell
-        return Job((batch, points * outputs, *tiles), ceil_div(self.inputs, 4) * 4, points, (1, 1))
+        return Job((batch, points * 4 * choice.run, *tiles), ceil_div(self.inputs, 4) * 4, points, (1, 1))
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ def split(job: Job, choice: Choice, target: Target) -> tuple[Chunk, int] | None:
 
 def direct(choice: Choice) -> Choice:
     """The choice for the multiplication within a Winograd choice."""
-    return replace(choice, tile=0, pooled=False)
+    return replace(choice, tile=0, run=0, pooled=False)
 
 
 def _divisors(number: int) -> list[int]:

@@ -74,12 +74,20 @@ class Sheet:
         row, column = divmod(cell, self.columns)
         return self.margin + column * self.pitch[0], row * self.pitch[1]
 
-    def rects(self) -> list[Rect]:
-        """The full rows of cells, and the short last one."""
-        rows, rest = divmod(self.form.cells, self.columns)
-        across, down = self.pitch
-        found = [(self.margin, 0, self.columns * across, rows * down), (self.margin, rows * down, rest * across, down)]
-        return [rect for rect in found if rect[2] and rect[3]]
+    def rects(self, cells: range | None = None) -> list[Rect]:
+        """A run of cells, as the end of a row, whole rows and the start of a row."""
+        start, stop = (cells.start, cells.stop) if cells else (0, self.form.cells)
+        whole = min(_round_up(start, self.columns), stop)
+        last = max(stop // self.columns * self.columns, whole)
+        return [
+            (
+                *self.corner(first),
+                min(count, self.columns) * self.pitch[0],
+                ceil_div(count, self.columns) * self.pitch[1],
+            )
+            for first, count in ((start, whole - start), (whole, last - whole), (last, stop - last))
+            if count
+        ]
 
 
 @dataclass(frozen=True, eq=False)

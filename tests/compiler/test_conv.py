@@ -58,9 +58,16 @@ def test_activation_and_pool_fuse_into_the_convolution(context, layers, weights)
 )
 def test_winograd(context, kernel, tile, pool):
     layers = [conv(13, 10, kernel, pads=(1, 2, 1, 0)), "relu", *[replace(MAX_POOL, pads=(0, 0, 1, 1))] * pool]
-    choice = Choice("texture", (2, 2), 2, pooled=pool, tile=tile)
+    choice = Choice("texture", (2, 2), 2, pooled=pool, tile=tile, run=2)
     plan = assert_matches(context, sequence((2, 13, 15, 13), *layers), choice=choice, tolerance=2e-5)
     assert any("winograd" in step.kernel for step in plan.steps)
+
+
+@pytest.mark.parametrize("pool", [False, True])
+def test_winograd_works_through_a_large_map_in_bands(context, pool):
+    graph = sequence((2, 16, 150, 301), conv(16, 12, 3, pads=(1, 1, 1, 1)), *[MAX_POOL] * pool)
+    plan = assert_matches(context, graph, choice=Choice("texture", (2, 2), 2, pooled=pool, tile=4, run=2))
+    assert sum(step.kernel == "winograd input" for step in plan.steps) > 2
 
 
 @pytest.mark.parametrize("weights", WEIGHTS)
@@ -82,7 +89,7 @@ def test_the_passes_of_a_split_layer_share_programs(context):
     assert programs(16) == programs(128) == 3
 
 
-@pytest.mark.parametrize("choice", [None, Choice("constant"), Choice("texture", (2, 2), tile=4)])
+@pytest.mark.parametrize("choice", [None, Choice("constant"), Choice("texture", (2, 2), tile=4, run=1)])
 def test_a_convolution_reads_through_concat_and_shuffle(context, choice):
     graph = Graph()
     left, right = graph.input("left", (2, 6, 7, 9)), graph.input("right", (2, 16, 7, 9))

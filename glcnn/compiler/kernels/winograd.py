@@ -11,10 +11,12 @@ from glcnn.compiler.kernels.conv import Filter, convolve
 from glcnn.compiler.kernels.task import Task
 from glcnn.compiler.layout import Map
 from glcnn.compiler.source import number
-from glcnn.compiler.storage import Form
-from glcnn.graph.ops import Floats, Pads
+from glcnn.compiler.storage import Form, ceil_div
+from glcnn.graph.ops import Floats, Pads, Pair
 
 _POINTS = (0.0, 1.0, -1.0, 2.0, -0.5, 0.5, -2.0)  # and infinity; these keep the matrices well conditioned
+_BAND_BYTES = 4 << 20
+_BANDED_BATCH = 2
 
 
 @cache
@@ -42,49 +44,63 @@ def combination(factors: np.ndarray, prefix: str) -> str:
 
 
 def winograd(task: Task, job: Job, choice: Choice, filter: Filter, sources: Sequence[Map], pads: Pads) -> Map:
+    """Works through a band of rows and a run of channels at a time.
+
+    The transformed maps are several times the size of the real ones. Kept small, they stay in the cache.
+    """
     builder, tile = task.builder, choice.tile
-    slices = sum(source.form.slices for source in sources)
-    product = replace(job, inputs=4 * slices).multiplication(choice)
-    _, channels, down, across = product.shape
-    tall = _transform(task, 0, tile, job.kernel[0], sources, pads[0], (down, sources[0].shape[3]))
-    wide = _transform(task, 1, tile, job.kernel[1], [tall], pads[1], (down, across))
+    product = replace(job, inputs=4 * sum(source.form.slices for source in sources)).multiplication(choice)
+    batch, channels, down, across = product.shape
+    band = _band(product, choice)
+    product = replace(product, shape=(batch, channels, band, across))
+    middle = task.interim("products", product.shape, Form(channels, task.form.storage))
 
-    weight = builder.once(_transformed, filter.weight, tile, channels // product.groups, product.inputs)
-    form = Form(channels, task.form.storage)
-    pointwise = Filter(weight, None, product.groups, slice_step=product.groups)
-    middle = task.interim("products", product.shape, form)
-    products = convolve(middle, product, direct(choice), pointwise, [wide], (0, 0, 0, 0), form)
+    rows, columns = tile // task.epilogue.pool[0], tile // task.epilogue.pool[1]
+    form = task.form.packed((rows // ceil_div(rows * columns, task.target.draw_buffers), columns))
+    result = builder.place(task.name, task.shape, form, by_cell=band < down)
+    vertical, horizontal = (matrices(tile, taps)[2] for taps in job.kernel)
+    variables = {"vertical": vertical, "horizontal": horizontal, "bias": filter.bias, "combination": combination}
+    runs = [range(first, min(first + choice.run, form.slices)) for first in range(0, form.slices, choice.run)]
+    weights = [
+        builder.once(_transformed, filter.weight[4 * run.start : 4 * run.stop], tile, 4 * choice.run, product.inputs)
+        for run in runs
+    ]
+    (width, height), each = result.sheet.image, rows // form.block[0]
+    for top in range(0, down, band):
+        tall = _transform(task, 0, tile, job.kernel[0], sources, pads[0] - top * tile, (band, sources[0].shape[3]))
+        wide = _transform(task, 1, tile, job.kernel[1], [tall], pads[1], (band, across))
+        part = (0, top * each, width, min(band * each, height - top * each)) if band < down else None
+        for run, weight in zip(runs, weights, strict=True):
+            pointwise = Filter(weight, None, product.groups, slice_step=product.groups)
+            read = {"source": convolve(middle, product, direct(choice), pointwise, [wide], (0, 0, 0, 0), middle.form)}
+            settings = {"products": (choice.run, run.start, top), "convolved": job.shape[:1:-1]}
+            builder.step(task.name, task.layers, "winograd output")
+            kernel = task.kernel("winograd_output", form, read, **variables)
+            builder.draw(kernel, result, {**read, **task.operands}, settings, run, part)
+    return result
 
-    height, width = tile // task.epilogue.pool[0], tile // task.epilogue.pool[1]
-    while height * width > task.target.draw_buffers:
-        height //= 2
-    return task.single_pass(
-        "winograd_output",
-        task.form.packed((height, width)),
-        {"source": products},
-        {"stride": [channels // product.groups // 4], "convolved": job.shape[:1:-1]},
-        vertical=matrices(tile, job.kernel[0])[2],
-        horizontal=matrices(tile, job.kernel[1])[2],
-        bias=filter.bias,
-        combination=combination,
-    )
+
+def _band(product: Job, choice: Choice) -> int:
+    """The rows of tiles in a band. A large batch has none: a band takes a draw for each image."""
+    batch, channels, down, across = product.shape
+    row = 4 * batch * across * (channels + product.groups * product.inputs)
+    step = 4 * choice.block[0]
+    bands = 1 if batch > _BANDED_BATCH else ceil_div(down, max(_BAND_BYTES // row, step))
+    return min(down, ceil_div(ceil_div(down, bands), step) * step)
 
 
-def _transform(
-    task: Task, axis: int, tile: int, taps: int, sources: Sequence[Map], pad: int, size: tuple[int, int]
-) -> Map:
+def _transform(task: Task, axis: int, tile: int, taps: int, sources: Sequence[Map], pad: int, size: Pair) -> Map:
     """Each slice of the sources becomes a cell, with a slice for each evaluation point."""
     matrix = matrices(tile, taps)[0]
     cells = sum(source.form.slices for source in sources)
     form = Form(4 * cells * len(matrix), task.form.storage, depth=len(matrix))
     step = task.interim(("rows", "columns")[axis], (task.shape[0], form.channels, *size), form)
-    result, first = step.start("winograd input", form, len(sources) > 1), 0
+    result, first = step.start("winograd input", form, by_cell=False), 0
     for source in sources:
         read = {"source": source}
         kernel = step.kernel("winograd_input", form, read, axis=axis, tile=tile, matrix=matrix, combination=combination)
-        own = range(first, first + source.form.slices)
-        task.builder.draw(kernel, result, read, {"reach": (pad, first)}, own if len(sources) > 1 else None)
-        first = own.stop
+        task.builder.draw(kernel, result, read, {"reach": (pad, first)}, range(first, first + source.form.slices))
+        first += source.form.slices
     return result
 
 

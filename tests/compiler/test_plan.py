@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from glcnn.errors import LimitError, NumericError
+from glcnn.graph import ops
+from glcnn.graph.graph import Graph
+from glcnn.plan.target import TARGETS
+from glcnn.runtime import Context, Player
+from tests.compiler.support import assert_matches, calibrated, compiler_for, conv, sequence
+
+LAYERS = (
+    conv(3, 16, 3, pads=(1, 1, 1, 1)),
+    "relu",
+    ops.Pool("max", (2, 2), (2, 2)),
+    conv(16, 16, 3, groups=16, stride=(2, 2), pads=(1, 1, 1, 1)),
+    conv(16, 32, 3),
+    ops.Reduce("mean", (2, 3)),
+    ops.Softmax(),
+)
+
+
+@pytest.mark.parametrize("target", ["auto", "gles3", "rpi3"])
+def test_another_size_needs_no_new_program_or_weights(context, target):
+    compiler, graph = compiler_for(context, target), calibrated(sequence((1, 3, 170, 150), *LAYERS))
+    first = compiler.compile(graph)
+    second = compiler.compile(replace(sequence((2, 3, 151, 203), *LAYERS), ranges=graph.ranges))
+    assert set(second.programs) == set(first.programs)
+    assert {id(texture.data) for texture in second.textures} == {id(texture.data) for texture in first.textures}
+
+
+@pytest.mark.parametrize("target", ["auto", "gles3"])
+def test_textures_stay_within_twice_the_maps_alive_at_once(context, target):
+    layers = [layer for seed in range(6) for layer in (conv(32, 32, 3, seed, pads=(1, 1, 1, 1)), "relu")]
+    graph = sequence((1, 3, 300, 400), conv(3, 32, 1), "relu", *layers, conv(32, 1, 1))
+    plan = compiler_for(context, target).compile(graph)
+    assert sum(texture.bytes for texture in plan.textures if texture.data is None) <= 2 * (2 * 32 * 300 * 400 * 4)
+
+
+@pytest.mark.parametrize(("limits", "cause"), [({"texture_size": 64}, "does not fit"), ({"memory": 1 << 16}, "MiB")])
+def test_a_job_past_the_limits_is_refused(context, limits, cause):
+    with pytest.raises(LimitError, match=cause):
+        compiler_for(context, replace(TARGETS["gles3"], **limits)).compile(sequence((1, 3, 60, 70), *LAYERS))
+
+
+def test_desktop_gl():
+    desktop = Context.open(desktop=True)
+    try:
+        assert assert_matches(desktop, sequence((2, 3, 21, 19), *LAYERS)).dialect == "gl330"
+    finally:
+        desktop.close()
+
+
+def test_a_name_stays_in_its_comment(context):
+    graph = Graph()
+    name = 'a"*/\\\n#error \0 é\udcff'
+    graph.outputs = [graph.add(name, conv(3, 4, 1), graph.input(name, (1, 3, 4, 4)))]
+    (program,) = assert_matches(context, graph).programs
+    assert program.fragment.isascii()
+    assert not set('"\\\0') & set(program.fragment)
+
+
+@pytest.mark.parametrize("target", ["auto", "gles3"])
+def test_an_fp16_map_that_overflows_is_named(context, target):
+    loud = ops.Conv(np.ones((6, 1, 1, 1), np.float32) * 100, np.zeros(6, np.float32))
+    graph = sequence((5, 1, 7, 9), loud, ops.Pool("max", (3, 3)), "tanh")
+    x = np.ones((5, 1, 7, 9), np.float32)
+    with Player(context, compiler_for(context, target, precision="fp16").compile(graph)) as player:
+        assert (player.run([x])[0] == 1).all()
+        x[-1, 0, -1, -1] = 700
+        with pytest.raises(NumericError, match="layer0"):
+            player.run([x])
+
+
+def test_a_nan_does_not_hide_behind_a_relu(context):
+    graph = sequence((1, 3, 5, 5), "sqrt", "relu", conv(3, 4, 1), "relu")
+    x = np.ones((1, 3, 5, 5), np.float32)
+    with Player(context, compiler_for(context).compile(graph)) as player:
+        player.run([x])
+        x[0, 2, 4, 4] = -1
+        with pytest.raises(NumericError, match="layer1"):
+            player.run([x])
