@@ -54,7 +54,7 @@ def export(
         raise LimitError(f"{error}; a bundle does not run in tiles, so export a smaller --shape") from error
     ingests = {number: ingest(plan, port, source) for number, port in enumerate(plan.inputs) if can_ingest(port)}
     bundle = Bundle(plan, subject.about, ingests)
-    expected = make_sample(subject.graph, subject.about["kind"], plan.precision, source, sample)
+    expected = make_sample(subject.graph, subject.about, plan.precision, source, sample)
     write_folder(Path(folder), bundle_files(bundle, expected))
     return bundle
 

@@ -1,6 +1,7 @@
 """A bundle's sample input, and what the NumPy reference makes of it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -15,6 +16,7 @@ from glcnn.plan.ingest import Source
 # By precision: the relative L2 error of the values, and the share of a `Best` output's indices that must agree.
 # Near ties flip with any rounding.
 _TOLERANCES = {"fp32": (1e-4, 0.995), "fp16": (0.02, 0.95), "fixed": (0.1, 0.9)}
+_LEAST_PROBABILITY = 0.1
 _NV21_ERROR = 0.01  # a GPU rounds some colours to the other byte
 
 # Full-range BT.601: RGB to luma, V and U.
@@ -24,14 +26,14 @@ _TO_YVU = np.array([[0.299, 0.587, 0.114], [0.5, -0.418688, -0.081312], [-0.1687
 @dataclass(frozen=True)
 class Sample:
     files: dict[str, bytes]
-    tolerances: list[tuple[float, float, float]]  # as in expected.h
+    tolerances: list[tuple[float, float, float, float]]  # as in expected.h
 
 
-def make_sample(graph: Graph, kind: str, precision: str, source: Source, image: ImageLike | None) -> Sample:
+def make_sample(graph: Graph, about: dict[str, Any], precision: str, source: Source, image: ImageLike | None) -> Sample:
     first = graph.inputs[0]
     if image is not None and not first.pixels:
         raise InputError("a sample picture needs a model that says how it takes pictures: run `glcnn describe`")
-    picture = _scene(kind) if image is None else load_image(image)
+    picture = _scene(about["kind"]) if image is None else load_image(image)
     inputs = [_input(graph, value, picture) for value in graph.inputs]
     fed = list(inputs)
     error, agreement = _TOLERANCES[precision]
@@ -47,9 +49,10 @@ def make_sample(graph: Graph, kind: str, precision: str, source: Source, image: 
         for side, arrays in (("input", fed), ("expected", expected))
         for number, array in enumerate(arrays)
     }
+    # A neighbouring row is as good an answer, and a neighbouring class is not.
+    indices = (1.5, float(about["threshold"])) if about["kind"] == "skyline" else (0.5, _LEAST_PROBABILITY)
     tolerances = [
-        # A neighbouring row is as good an answer, and a neighbouring class is not.
-        (error, agreement, 1.5 if value.op.axis == 2 else 0.5) if isinstance(value.op, Best) else (error, 0.0, 0.0)
+        (error, agreement, *indices) if isinstance(value.op, Best) else (error, 0.0, 0.0, 0.0)
         for value in graph.outputs
     ]
     return Sample(files, tolerances)

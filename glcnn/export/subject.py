@@ -11,6 +11,7 @@ from glcnn.errors import GlcnnError, InputError, ModelError
 from glcnn.graph.graph import Graph
 from glcnn.graph.model import Model
 from glcnn.graph.network import Network
+from glcnn.graph.picture import PictureInput
 from glcnn.plan.ports import array_shape
 from glcnn.plan.target import Target
 
@@ -42,8 +43,6 @@ def subject_of(model: Model, shapes: Shapes, target: Target) -> Subject:
         graph, facts = task.export_graph(model, frame, target)
         return Subject(graph, about | facts | {"inputs": _pixel_inputs(graph), "outputs": _maps(graph)})
     if "input" in model.metadata:
-        from glcnn.graph.picture import PictureInput
-
         picture = PictureInput.of(model)
         batch, _, height, width = _frame(shapes, (1, 3, *picture.size) if picture.size else DEFAULT_FRAME)
         network = picture.network(model, (batch, height, width))

@@ -44,12 +44,17 @@ class Tables:
             for draw in step["draws"]:
                 self._add_draw(draw)
         draw_count = len(self._draws)
+        outputs = [self._port(f"output{number}", port, read=True) for number, port in enumerate(plan.outputs)]
+        checks = [(c_string(check.layer), self._region(check.texture, check.rect, read=True)) for check in plan.checks]
+        floats = {number for number, texture in enumerate(plan.textures) if texture.format.endswith("f")}
+        needed = len(self._framebuffers)
         inputs = [
-            self._port(f"input{number}", port, document["inputs"][number].get("ingest"))
+            self._port(f"input{number}", port, ingest=document["inputs"][number].get("ingest"))
             for number, port in enumerate(plan.inputs)
         ]
-        outputs = [self._port(f"output{number}", port, None) for number, port in enumerate(plan.outputs)]
-        checks = [(c_string(check.layer), self._region(check.texture, check.rect)) for check in plan.checks]
+        framebuffers = [
+            (*key, int(number >= needed and key[0] in floats)) for key, number in self._framebuffers.items()
+        ]
         textures = [
             (
                 *(texture[key] for key in ("width", "height", "layers")),
@@ -66,7 +71,7 @@ class Tables:
             "textures": ("glcnn_texture", textures),
             "programs": ("glcnn_program", programs),
             "uniforms": ("glcnn_uniform", uniforms),
-            "framebuffers": ("glcnn_framebuffer", list(self._framebuffers)),
+            "framebuffers": ("glcnn_framebuffer", framebuffers),
             "checks": ("glcnn_check", checks),
         }
         self.summary = [
@@ -103,11 +108,11 @@ class Tables:
         )
         self._bindings += bindings
 
-    def _region(self, texture: int, rect: Rect) -> tuple[int, Rect]:
+    def _region(self, texture: int, rect: Rect, read: bool) -> tuple[int, int, Rect]:
         self._staging = max(self._staging, 16 * rect[2] * rect[3])
-        return _number(self._framebuffers, (texture, 1)), rect
+        return texture, _number(self._framebuffers, (texture, 1)) if read else -1, rect
 
-    def _port(self, prefix: str, port: Port, ingest: dict[str, Any] | None) -> list[Any]:
+    def _port(self, prefix: str, port: Port, read: bool = False, ingest: dict[str, Any] | None = None) -> list[Any]:
         bounds = bounding_rects(slice_rects(port))
         region_of = {texture: number for number, texture in enumerate(bounds)}
         first_draw = len(self._draws)
@@ -125,7 +130,7 @@ class Tables:
             self._array(f"{prefix}_scale", "float", list(map(float, port.scale))),
             self._array(f"{prefix}_offset", "float", list(map(float, port.offset))),
             self._array(f"{prefix}_slices", "glcnn_slice", [(region_of[t], x, y) for t, x, y in port.slices]),
-            self._array(f"{prefix}_regions", "glcnn_region", [self._region(*bound) for bound in bounds.items()]),
+            self._array(f"{prefix}_regions", "glcnn_region", [self._region(*bound, read) for bound in bounds.items()]),
             len(port.slices),
             len(bounds),
             f"GLCNN_{ingest['source'].upper() if ingest else 'NONE'}",

@@ -135,3 +135,11 @@ def test_a_refused_export_leaves_nothing(tmp_path, options, message):
     with pytest.raises(GlcnnError, match=message):
         export(Model(small_model()), tmp_path / "b", **{"shapes": [SHAPE], **options})
     assert not list(tmp_path.iterdir())
+
+
+@compiles
+def test_gles3_needs_no_float_targets(tmp_path, monkeypatch):
+    export(Model(small_model()), tmp_path, "gles3", [SHAPE])
+    monkeypatch.setenv("MESA_GLES_VERSION_OVERRIDE", "3.0")
+    monkeypatch.setenv("MESA_EXTENSION_OVERRIDE", "-GL_EXT_color_buffer_float -GL_EXT_color_buffer_half_float")
+    checked_outputs(tmp_path)

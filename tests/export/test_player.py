@@ -24,7 +24,7 @@ PLANES = PIXELS.transpose(0, 3, 1, 2) / np.float32(255)
 def write(folder, plan, given, expected, error=1e-6, source="texture"):
     files = {"sample/input0.bin": given.tobytes(), "sample/expected0.bin": expected.astype("f4").tobytes()}
     ingests = {0: ingest(plan, plan.inputs[0], source)} if can_ingest(plan.inputs[0]) else {}
-    write_folder(folder, bundle_files(Bundle(plan, ABOUT, ingests), Sample(files, [(error, 0.0, 0.0)])))
+    write_folder(folder, bundle_files(Bundle(plan, ABOUT, ingests), Sample(files, [(error, 0.0, 0.0, 0.0)])))
     return folder
 
 

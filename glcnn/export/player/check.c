@@ -82,11 +82,13 @@ static int matches(int output) {
     const glcnn_port *port = &GLCNN_MODEL.outputs[output];
     size_t count = glcnn_count(port), plane = (size_t)port->height * (size_t)port->width, i;
     float *expected = (float *)load_sample("expected", output, count * sizeof(float));
-    double error = 0, energy = 1e-12, agreeing = 0, share;
+    double error = 0, energy = 1e-12, counted = 0, agreeing = 0, share;
     int indexed = tolerances[output].agreement > 0;
     for (i = 0; i < count; i++) {
         double difference = (double)outputs[output][i] - expected[i];
         if (indexed && i / plane % 2 == 1) {
+            if (expected[i - plane] < tolerances[output].least_score) continue;
+            counted++;
             agreeing += fabs(difference) <= tolerances[output].slack;
         } else {
             error += difference * difference;
@@ -95,9 +97,10 @@ static int matches(int output) {
     }
     free(expected);
     error = sqrt(error / energy);
-    share = 2 * agreeing / (double)count;
+    share = counted ? agreeing / counted : 1;
     printf("output %d: relative error %.2g (at most %.2g)", output, error, tolerances[output].error);
-    if (indexed) printf(", %.1f%% of indices agree (at least %.1f%%)", 100 * share, 100 * tolerances[output].agreement);
+    if (indexed)
+        printf(", %.1f%% of %.0f indices agree (at least %.1f%%)", 100 * share, counted, 100 * tolerances[output].agreement);
     printf("\n");
     return error <= tolerances[output].error && share >= tolerances[output].agreement;
 }

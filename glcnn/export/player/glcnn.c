@@ -183,9 +183,14 @@ static glcnn_status make_framebuffers(glcnn *net) {
             glDrawBuffers(layer, points);
         }
 #endif
-        if (glCheckFramebufferStatus(GL_FRAMEBUFFER) != GL_FRAMEBUFFER_COMPLETE)
+        if (glCheckFramebufferStatus(GL_FRAMEBUFFER) == GL_FRAMEBUFFER_COMPLETE) {
+            if (texture->data < 0) clear(texture, framebuffer->attachments);
+        } else if (framebuffer->optional) {
+            glDeleteFramebuffers(1, &net->framebuffers[i]);
+            net->framebuffers[i] = 0;
+        } else {
             return glcnn_fail(net, GLCNN_UNSUPPORTED, "this GPU cannot draw into the plan's textures", "");
-        if (texture->data < 0) clear(texture, framebuffer->attachments);
+        }
     }
     return GLCNN_OK;
 }

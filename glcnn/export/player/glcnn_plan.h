@@ -20,11 +20,12 @@ typedef struct { int x, y, width, height; } glcnn_rect;
 typedef struct { int width, height, layers; glcnn_format format; long data; /* in weights.bin, or -1 */ } glcnn_texture;
 typedef struct { const char *vertex, *fragment; } glcnn_program;
 typedef struct { int program; const char *name; int unit; /* -1 for an array of vec4 */ } glcnn_uniform;
-typedef struct { int texture, attachments; } glcnn_framebuffer;
+/* An optional one serves only glcnn_set_texture, and a GPU without float targets does without it. */
+typedef struct { int texture, attachments, optional; } glcnn_framebuffer;
 /* A sampler's texture, or the offset in uniforms.bin of `count` vec4. */
 typedef struct { int uniform; long value; int count; } glcnn_binding;
 typedef struct { int program, framebuffer; glcnn_rect viewport, scissor; int first_binding, binding_count; } glcnn_draw;
-typedef struct { int framebuffer; glcnn_rect rect; } glcnn_region;
+typedef struct { int texture, framebuffer; /* -1 for an input */ glcnn_rect rect; } glcnn_region;
 typedef struct { int region, x, y; /* in the region's texture */ } glcnn_slice;
 /* A non-zero red byte in the region means that the layer overflowed. */
 typedef struct { const char *layer; glcnn_region region; } glcnn_check;

@@ -10,12 +10,8 @@ size_t glcnn_count(const glcnn_port *port) {
     return (size_t)port->batch * (size_t)port->channels * (size_t)port->height * (size_t)port->width;
 }
 
-static int texture_of(const glcnn *net, const glcnn_region *region) {
-    return net->plan->framebuffers[region->framebuffer].texture;
-}
-
 static glcnn_format format_of(const glcnn *net, const glcnn_region *region) {
-    return net->plan->textures[texture_of(net, region)].format;
+    return net->plan->textures[region->texture].format;
 }
 
 static uint32_t bits_of(float value) {
@@ -123,7 +119,7 @@ static int convert(glcnn *net, const glcnn_port *port, int region, const float *
 static void upload(glcnn *net, const glcnn_region *region, const void *texels) {
     const glcnn_gl_format *format = &glcnn_gl_formats[format_of(net, region)];
     const glcnn_rect *rect = &region->rect;
-    glBindTexture(GL_TEXTURE_2D, net->textures[texture_of(net, region)]);
+    glBindTexture(GL_TEXTURE_2D, net->textures[region->texture]);
     glTexSubImage2D(GL_TEXTURE_2D, 0, rect->x, rect->y, rect->width, rect->height, format->layout,
                     format->upload_type, texels);
 }
@@ -193,6 +189,8 @@ glcnn_status glcnn_set_texture(glcnn *net, int input, unsigned texture, const fl
     glcnn_state state;
     if (!port || (port->source != GLCNN_TEXTURE && port->source != GLCNN_CAMERA) || !texture)
         return misuse(net, "glcnn_set_texture");
+    if (!net->framebuffers[net->plan->draws[port->first_draw].framebuffer])
+        return glcnn_fail(net, GLCNN_UNSUPPORTED, "this GPU cannot draw floats into input ", port->name);
     glcnn_enter(&state);
     glBindTexture(port->source == GLCNN_CAMERA ? TEXTURE_EXTERNAL : GL_TEXTURE_2D, texture);
     glcnn_issue(net, port->first_draw, port->draw_count, transform);
@@ -258,5 +256,5 @@ glcnn_status glcnn_read(glcnn *net, int output, float *values) {
 unsigned glcnn_output_texture(const glcnn *net, int output, int slice) {
     const glcnn_port *port = output_of(net, output);
     if (!port || slice < 0 || slice >= port->slice_count) return 0;
-    return net->textures[texture_of(net, &port->regions[port->slices[slice].region])];
+    return net->textures[port->regions[port->slices[slice].region].texture];
 }
