@@ -1,7 +1,7 @@
 """Min-sum belief propagation with sequential, tree-reweighted sweeps (Kolmogorov's TRW-S), compiled by numba.
 
-The pairwise term is `matrices` (a cost matrix whose least entry is 0, and its transpose), or `scores` and their
-`ranks`, or Potts where all three are None; numba compiles each case apart. An *end* is a place in the flattened
+The pairwise term is `matrices` (a cost matrix whose least entry is 0, and its transpose), or `scores`,
+or Potts where both are None; numba compiles each case apart. An *end* is a place in the flattened
 edge list: `end >> 1` is its edge, and `end ^ 1` the other end.
 """
 
@@ -25,7 +25,6 @@ def improve(
     graph: Graph,
     matrices: Floats | None,
     scores: Floats | None,
-    ranks: Indices | None,
     sweeps: int,
     tolerance: float,
 ) -> None:
@@ -50,7 +49,7 @@ def improve(
                     if place[other] < 0:
                         order[count], place[other] = other, count
                         count += 1
-        _solve(labels, unary, graph, matrices, scores, ranks, order[:count], place, links // 2, sweeps, tolerance)
+        _solve(labels, unary, graph, matrices, scores, order[:count], place, links // 2, sweeps, tolerance)
 
 
 @jit
@@ -116,7 +115,6 @@ def _solve(
     graph: Graph,
     matrices: Floats | None,
     scores: Floats | None,
-    ranks: Indices | None,
     order: Indices,
     place: Indices,
     links: int,
@@ -218,7 +216,7 @@ def _solve(
                 end = early_end[link] if forward else early_end[link] ^ 1
                 for a in range(classes):
                     work[a] = belief[a] - messages[link, a]
-                lowest += _send(messages, link, work, weights[end >> 1], matrices, scores, ranks, end, nodes_at)
+                lowest += _send(messages, link, work, weights[end >> 1], matrices, scores, end, nodes_at)
             if forward:
                 bound += lowest
         gain = bound - earlier
@@ -248,7 +246,6 @@ def _send(
     weight: float,
     matrices: Floats | None,
     scores: Floats | None,
-    ranks: Indices | None,
     end: int,
     nodes_at: Indices,
 ) -> float:
@@ -262,21 +259,17 @@ def _send(
             cost = costs[a] - lowest
             for b in range(classes):
                 messages[link, b] = min(messages[link, b], cost + weight * matrices[end & 1, a, b])
-    elif scores is not None and ranks is not None:
-        # With both nodes' scores in order, one pass up and one down find the least of cost + |difference|.
-        node, other = nodes_at[end], nodes_at[end ^ 1]
-        for sign in (1, -1):
-            least, taken = _HUGE, 0
-            for rank in range(classes):
-                b = ranks[other, rank if sign > 0 else classes - 1 - rank]
-                while taken < classes:
-                    a = ranks[node, taken if sign > 0 else classes - 1 - taken]
-                    if sign * scores[node, a] > sign * scores[other, b]:
-                        break
-                    least = min(least, costs[a] - lowest - sign * weight * scores[node, a])
-                    taken += 1
-                cost = least + sign * weight * scores[other, b]
-                messages[link, b] = cost if sign > 0 else min(messages[link, b], cost)
+    elif scores is not None:
+        node, other, cheapest = nodes_at[end], nodes_at[end ^ 1], _cheapest(costs)
+        anchor = scores[node, cheapest]
+        for b in range(classes):
+            messages[link, b] = weight * abs(anchor - scores[other, b])
+        for a in range(classes):
+            # By the triangle inequality, few labels can ever beat the cheapest.
+            cost, score = costs[a] - lowest, scores[node, a]
+            if cost < weight * abs(score - anchor):
+                for b in range(classes):
+                    messages[link, b] = min(messages[link, b], cost + weight * abs(score - scores[other, b]))
     else:
         for b in range(classes):
             messages[link, b] = min(costs[b] - lowest, weight)

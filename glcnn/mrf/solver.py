@@ -29,9 +29,8 @@ def minimise(
     if not np.isfinite(flat[np.arange(len(flat)), labels]).all():
         raise InputError("unary holds NaN or -inf, or a node has no label of finite cost")
     matrices = None if matrix is None else np.stack([matrix, matrix.T]) - matrix.min()
-    ranks = None if scores is None else scores.argsort(1).astype(np.int32)
     graph = (lattice.edges.ravel(), *lattice.adjacency, weights)
-    propagation.improve(labels, flat, graph, matrices, scores, ranks, int(sweeps), float(tolerance))
+    propagation.improve(labels, flat, graph, matrices, scores, int(sweeps), float(tolerance))
     return labels.reshape(costs.shape[:-1])
 
 

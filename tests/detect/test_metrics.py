@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+from glcnn import mrf
+from glcnn.detect.boxes import Boxes, group, iou
+from glcnn.detect.candidates import Candidates
+from glcnn.detect.fitting import fit_methods, scores_of
+from glcnn.detect.metrics import IGNORED, Example, average_precision, window_counts, window_truth
+from glcnn.detect.pyramid import Pyramid
+from glcnn.detect.settings import Settings
+
+
+def floats(*rows):
+    return np.array(rows, np.float32)
+
+
+def candidates(boxes, scores):
+    return Candidates(np.arange(len(boxes)), scores, boxes, boxes, mrf.Lattice(len(boxes), []))
+
+
+def test_windows_are_judged_by_the_square_around_a_box():
+    windows = floats(*([shift, 0, shift + 30, 30] for shift in (0, 10, 11, 19, 21)))
+    assert window_truth(windows, floats([0, 10, 30, 20]), [7]).tolist() == [7, 7, IGNORED, IGNORED, 0]
+
+
+def test_a_wrong_class_is_a_false_positive_and_a_false_negative():
+    counts = window_counts(np.array([1, 2, 0, 1, 1, 0]), np.array([1, 1, 1, 0, IGNORED, 0]), 4)
+    assert (counts.precision, counts.recall, counts.f1) == (1 / 3, 1 / 4, 2 / 7)
+
+
+def test_a_true_box_is_matched_once_and_only_by_its_class():
+    truth = floats([0, 0, 10, 10], [20, 0, 30, 10])
+    example = Example(None, truth, np.array([1, 2]), None, 0, 0)
+    found = floats([1, 0, 11, 10], [0, 0, 10, 10], [20, 0, 30, 10], [24, 0, 34, 10], [23, 0, 33, 10])
+    assert example.matches(Boxes(found, np.array([1, 1, 1, 2, 2]), None)).tolist() == [True, False, False, False, True]
+
+
+def test_average_precision():
+    right = np.array([True, True, False, False, True])
+    assert average_precision(floats(0.9, 0.6, 0.8, 0.7, 0.5), right, 4) == pytest.approx((1 + 0.6 + 0.6) / 4)
+
+
+def test_windows_vote_for_one_box_an_object():
+    wide, part, beside = [10, 10, 110, 40], [12, 10, 40, 40], [112, 10, 212, 40]
+    boxes = floats(np.add(wide, 2), wide, np.add(wide, -2), wide, part, beside, beside)
+    labels = np.array([1, 1, 1, 2, 1, 1, 0], np.int32)
+    found = group(candidates(boxes, np.full((7, 3), 0.5, np.float32)), labels, 1.5)
+    np.testing.assert_allclose(found.boxes, [wide, beside], atol=1e-3)
+    assert found.classes.tolist() == [1, 1]
+    assert found.scores == pytest.approx([0.25, 0.125])
+
+
+@pytest.mark.parametrize(
+    ("corners", "offsets"), [(False, [0.25, 0, np.log(0.5), np.log(0.25)]), (True, [0.5, 0.375, 0, -0.375])]
+)
+def test_offsets_move_a_window_onto_its_object(corners, offsets):
+    pyramid = Pyramid.of((16, 16), (16, 16), (4, 4), Settings(margin=0))
+    found = Candidates.of(pyramid, [np.full((2, 1, 1), 0.5)], [floats(*offsets)[:, None, None]], corners)
+    np.testing.assert_allclose(found.boxes, [[8, 6, 16, 10]], atol=1e-4)
+
+
+def noisy_example(rng, empty):
+    pyramid = Pyramid.of((60, 70), (16, 16), (4, 4), Settings())
+    x, y, side = rng.uniform([0, 0, 18], [30, 20, 40])
+    boxes = floats([x, y, x + side, y + side])
+    logits = rng.normal(-6, 2.5, (pyramid.starts[-1], 3))
+    logits[:, 0] = 0
+    logits[:, 2] += 0 if empty else 8 * (iou(pyramid.boxes(), boxes)[:, 0] > 0.4)
+    scores = np.exp(logits) / np.exp(logits).sum(1, keepdims=True)
+    maps = [np.stack(level) for level in zip(*map(pyramid.by_level, scores.T), strict=True)]
+    return Example.of(pyramid, Candidates.of(pyramid, maps), boxes[: 1 - empty], [2][: 1 - empty])
+
+
+def test_fitted_methods_hold_on_other_photos():
+    rng = np.random.default_rng(0)
+    validation, others = ([noisy_example(rng, index % 3 == 0) for index in range(15)] for _ in range(2))
+    fitted, defaults = scores_of(others, fit_methods(validation)), scores_of(others, {})
+    assert fitted["max"]["window_f1"] > defaults["max"]["window_f1"]
+    for method in ("average", "boost", "mrf"):
+        assert fitted[method]["window_f1"] > fitted["max"]["window_f1"] + 0.1
+    assert fitted["mrf"]["box_f1"] > 0.9 and fitted["mrf"]["empty_photos_with_a_box"] == 0
