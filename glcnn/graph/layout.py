@@ -45,7 +45,10 @@ class Layout:
     @staticmethod
     def natural(view: View) -> "Layout":
         """The layout that leaves rows as rows and columns as columns, and so needs the least movement."""
-        roles = [BATCH if BATCH in view.varying(factor) else CHANNEL for factor in range(len(view.factors))]
+        moved = [set(view.varying(factor)) for factor in range(len(view.factors))]
+        if any(BATCH in each and len(each) > 1 for each in moved):
+            return Layout.by_axis(view.shape, usual_roles(len(view.shape)))  # the images are mixed: no layout helps
+        roles = [BATCH if BATCH in each else CHANNEL for each in moved]
         for role in (ROW, COLUMN):
             if (leader := _leader(view, role)) is not None:
                 roles[leader] = role

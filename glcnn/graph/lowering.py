@@ -16,6 +16,9 @@ from glcnn.graph.view import BATCH, CHANNEL, COLUMN, ROW, View
 
 Fetch = Callable[[Arrays], np.ndarray]  # one tensor, from the graph's outputs
 _MOST_COLOURS = 4
+_TO_CHANNELS_FIRST = ([0, 3, 1, 2], [0, 3, 2, 1], [0, 1, 3, 2])
+_READ_CHANNELS_FIRST = {"Conv", "ConvTranspose", "MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool"}
+_READ_CHANNELS_FIRST |= {"BatchNormalization", "InstanceNormalization", "DepthToSpace", "SpaceToDepth"}
 
 
 def input_roles(name: str, shape: Sequence[int], nodes: Sequence[Node]) -> Sequence[int]:
@@ -24,11 +27,9 @@ def input_roles(name: str, shape: Sequence[int], nodes: Sequence[Node]) -> Seque
     for node in nodes:
         if alike.isdisjoint(node.inputs) or node.operator.kind == "shape":
             continue
-        order = node.attributes.get("perm", ())
-        if len(shape) == 4 and sorted(order) == [0, 1, 2, 3]:
-            # One that puts the channels last begins from ONNX's own order.
-            return usual_roles(4) if order == [0, 2, 3, 1] else np.argsort(order).tolist()
-        if node.operator.kind == "layer" and node.operator.name not in ("Resize", "Upsample"):
+        if len(shape) == 4 and (order := node.attributes.get("perm")) in _TO_CHANNELS_FIRST:
+            return np.argsort(order).tolist()
+        if node.operator.name in _READ_CHANNELS_FIRST or node.attributes.get("perm") == [0, 2, 3, 1]:
             return usual_roles(len(shape))
         if node.operator.kind == "relabel" and node.operator.name not in ("Cast", "Identity"):
             break
