@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from PIL import Image
 
 from glcnn.detect.atlas import level_maps
 from glcnn.detect.boxes import group
@@ -17,11 +16,12 @@ from glcnn.detect.classifier import Classifier
 from glcnn.detect.inference import METHODS, parameters_of, smooth
 from glcnn.detect.network import Layout, SearchNetwork
 from glcnn.detect.results import Detection, Search
+from glcnn.detect.shrinking import load_working
 from glcnn.engine import Engine
 from glcnn.errors import InputError, LimitError
 from glcnn.graph.model import Model
 from glcnn.graph.ops import Pair
-from glcnn.images import ImageLike, load_reduced
+from glcnn.images import ImageLike
 from glcnn.mrf.potentials import finite
 
 if TYPE_CHECKING:
@@ -97,11 +97,7 @@ class Detector:
 
     def _load(self, image: ImageLike) -> tuple[np.ndarray, Pair, Layout]:
         """The picture at the working size, as a batch of one; its true size; and its layout."""
-        working = self.settings.working_size
-        pixels, size = load_reduced(image, lambda height, width: min(1, working / max(height, width)))
-        if max(size) > working:
-            height, width = (max(1, round(side * working / max(size))) for side in size)
-            pixels = np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.HAMMING))
+        pixels, size = load_working(image, self.settings.working_size)
         if max(pixels.shape[:2]) > (limit := self.engine.target.texture_size):
             raise LimitError(f"this target takes pictures of up to {limit} px: lower the working size to that")
         return pixels[None], size, self._layout(pixels.shape[:2])

@@ -15,7 +15,9 @@ from glcnn.mrf.potentials import Floats
 Graph = tuple[Indices, Indices, Indices, Floats]  # the node at each end, the adjacency's two arrays, the weights
 
 _HUGE = np.float32(1e30)  # stands for an infinite unary, which would turn sums into NaN
-_PATIENCE = 2000  # a lower bound that would need this many sweeps to rise by the tolerance has stalled
+# A lower bound that would need this many sweeps to rise by the tolerance has stalled. With two classes it
+# reaches the least energy in the end, so waiting pays.
+_PATIENCE, _TWO_CLASS_PATIENCE = 5, 2000
 
 
 @jit
@@ -124,7 +126,7 @@ def _solve(
     """Labels one connected part. `place` is each node's index in `order`, or -1 where its label is settled."""
     nodes_at, starts, ends, weights = graph
     count, classes = len(order), unary.shape[1]
-    tree = links == count - 1
+    tree, patience = links == count - 1, _TWO_CLASS_PATIENCE if classes == 2 else _PATIENCE
 
     # Links are numbered by their earlier node: those of node i run from ahead[i] to ahead[i + 1].
     own = np.empty((count, classes), np.float32)
@@ -181,7 +183,7 @@ def _solve(
                 labels[order[i]] = trial[i]
         if sweep < 0:
             continue
-        if sweep == sweeps or (sweep > 0 and (tree or min(least - bound, gain * _PATIENCE) <= tolerance * bound)):
+        if sweep == sweeps or (sweep > 0 and (tree or min(least - bound, gain * patience) <= tolerance * bound)):
             break
         earlier, bound = bound, 0.0
         for step in range(2 * count):
