@@ -5,31 +5,38 @@
 vec3 row{{ index }} = {{ name }}_row({{ offset }});
 {%- if filter.padded[0] %} bool has_row{{ index }} = {{ offset }} >= 0.0 && {{ offset }} < {{ name }}_size.y;{% endif %}
 {% endmacro %}
-{% macro taps(term, name, weights) %}
+{# On llvmpipe a fetch is a call that spills every sum, so a row's fetches come together. A GPU's compiler
+   hoists fetches until it runs out of registers, so there a few taps at a time stand in a branch of their own. #}
+{% set fenced = not target.software and target.dialect != "es100" %}
+{% set fences = [] %}
+{% macro taps(name, weights) %}
 {% set fetched = [] %}
+{% set together = 1000 if target.software else 1 if shader.weights == "texture" or height * width > 1 else 3 %}
 {% for i in range(weights.shape[0]) %}
-{% for y in range(height) if y * filter.stride[0] + i * filter.dilation[0] not in fetched %}
-{% set r = y * filter.stride[0] + i * filter.dilation[0] %}
-{% set _ = fetched.append(r) %}
-{% for c in term.columns %}
+{% for group in product(range(weights.shape[1]), range(weights.shape[2])) | batch(together) %}
+{% set start = fetched | length %}
+{% for (j, t), y, x in product(group, range(height), range(width)) if tap(i, j, y, x) not in fetched %}
+{% set _ = fetched.append(tap(i, j, y, x)) %}
+{% endfor %}
+{% if fenced %}
+{% for r, c in fetched[start:] %}
+            vec4 in_{{ r }}_{{ c }} = vec4(0.0);
+{% endfor %}
+{% set _ = fences.append(i) %}
+            if (u[1].x > -{{ fences | length | number }}) {  // always; it keeps these fetches from rising
+{% endif %}
+{% for r, c in fetched[start:] %}
 {% set texel = "%s_read(at + row%d + column%d)" % (name, r, c) %}
 {% set inside = (["has_row%d" % r] if filter.padded[0] else []) + (["has_column%d" % c] if filter.padded[1] else []) %}
-            vec4 in_{{ r }}_{{ c }} = {{ "only(%s, %s)" % (texel, inside | join(" && ")) if inside else texel }};
+            {{ "" if fenced else "vec4 " }}in_{{ r }}_{{ c }} = {{ "only(%s, %s)" % (texel, inside | join(" && ")) if inside else texel }};
 {% endfor %}
-{% endfor %}
-{% for j in range(weights.shape[1]) %}
-{% for t in range(weights.shape[2]) %}
+{% for j, t in group %}
 {% for weight in weights[i, j, t] %}
             vec4 w_{{ i }}_{{ j }}_{{ t }}_{{ loop.index0 }} = {{ weight }};
 {% endfor %}
 {% endfor %}
-{% endfor %}
-{% for j in range(weights.shape[1]) %}
-{% for t in range(weights.shape[2]) %}
-{% set w = "w_%d_%d_%d_" % (i, j, t) %}
-{% for y in range(height) %}
-{% for x in range(width) %}
-{% set v = "in_%d_%d" % (y * filter.stride[0] + i * filter.dilation[0], x * filter.stride[1] + j * filter.dilation[1]) %}
+{% for (j, t), y, x in product(group, range(height), range(width)) %}
+{% set w, v = "w_%d_%d_%d_" % (i, j, t), "in_%d_%d" % tap(i, j, y, x) %}
 {% if filter.depthwise %}
             sum_{{ y }}_{{ x }}_{{ t }} += {{ w }}0 * {{ v }};
 {% elif form.storage.halves == 2 %}
@@ -38,8 +45,9 @@ vec3 row{{ index }} = {{ name }}_row({{ offset }});
             sum_{{ y }}_{{ x }}_{{ t }} += {% for lane in "xyzw"[:weights.shape[3]] %}{{ " + " if not loop.first else "" }}{{ w }}{{ loop.index0 }} * {{ v }}.{{ lane }}{% endfor %};
 {% endif %}
 {% endfor %}
-{% endfor %}
-{% endfor %}
+{% if fenced %}
+            }
+{% endif %}
 {% endfor %}
 {% endfor %}
 {% endmacro %}
@@ -90,18 +98,18 @@ vec3 row{{ index }} = {{ name }}_row({{ offset }});
             {{ row(name, r, "corner.y + i * %s + %s" % (filter.dilation[0] | number, r | number)) }}
 {% endfor %}
             vec3 line = table + weights_row({{ shader.setting(name ~ "_table") }}.x + s * {{ term.rolled_rows | number }} + i);
-{{ taps(term, name, term.weights[0]) }}
+{{ taps(name, term.weights[0]) }}
             }
 {% else %}
             vec3 line = table + weights_row({{ shader.setting(name ~ "_table") }}.x + s);
-{{ taps(term, name, term.weights[0]) }}
+{{ taps(name, term.weights[0]) }}
 {% endif %}
         }
 {% else %}
 {% for weights in term.weights %}
         {
             vec3 at = {{ name }}_slice(first + {{ (loop.index0 * filter.slice_step) | number }}, image);
-{{ taps(term, name, weights) }}
+{{ taps(name, weights) }}
         }
 {% endfor %}
 {% endif %}

@@ -1,5 +1,6 @@
 {# What every kernel shares: finding the fragment's place, reading maps and storing the result. #}
 {% import "storage.glsl" as codec %}
+{% macro parts(whole, by) %}{{ "vec2(%s, 0.0)" % whole if by == "1.0" else "divide(%s, %s)" % (whole, by) }}{% endmacro %}
 {% set es100 = target.dialect == "es100" %}
 {% set texel = "uvec4" if form.storage.kind.startswith("bits") else "vec4" %}
 
@@ -25,7 +26,7 @@ layout(location = {{ layer }}) out {{ texel }} color{{ layer }};
 
 vec2 image;  // this fragment's place in the grid of the batch
 {% if form.storage.halves == 2 %}
-bool second_half;  // a slice takes two cells
+bool second_half = false;  // a slice takes two cells
 {% endif %}
 
 // The quotient and the remainder of two whole numbers.
@@ -54,29 +55,22 @@ vec4 only(vec4 value, bool wanted) {
 // A texel of `{{ name }}` is at the sum of a slice, a row and a column.
 uniform {{ "u" if source.storage.kind.startswith("bits") else "" }}sampler2D{{ "Array" if layered else "" }} {{ name }};
 #define {{ name }}_size u[{{ at + 2 }}].zw
+{# Given as uniforms, the packing lets more layers share a program, which llvmpipe is slow to compile. #}
+{% set packing = "u[%d]." % (at + 3) if target.software and layered else none %}
+{% set wide, tall, depth = (packing ~ "x", packing ~ "y", packing ~ "z") if packing else (source.block[1] | number, source.block[0] | number, source.depth | number) %}
 vec3 {{ name }}_slice(float slice, vec2 image) {
-    slice += u[{{ at + 1 }}].w;
-{% if layered %}
-    vec2 cell = divide(slice, u[{{ at + 3 }}].z);
-{% else %}
-    vec2 cell = vec2(slice{{ " * 2.0" if source.storage.halves == 2 else "" }}, 0.0);
-{% endif %}
-    vec2 corner = divide(cell.x, u[{{ at + 1 }}].z).yx * u[{{ at + 1 }}].xy;
+    vec2 cell = {{ parts("slice + u[%d].w" % (at + 1), depth) }};
+    vec2 corner = divide(cell.x{{ " * 2.0" if source.storage.halves == 2 else "" }}, u[{{ at + 1 }}].z).yx * u[{{ at + 1 }}].xy;
     return vec3(u[{{ at }}].zw + image * u[{{ at + 2 }}].xy + corner, cell.y);
 }
-{% if layered %}
 vec3 {{ name }}_row(float y) {
-    vec2 block = divide(y, u[{{ at + 3 }}].y);
-    return vec3(0.0, block.x * u[{{ at }}].y, block.y * (u[{{ at + 3 }}].x * u[{{ at + 3 }}].z));
+    vec2 block = {{ parts("y", tall) }};
+    return vec3(0.0, block.x * u[{{ at }}].y, block.y * ({{ wide }} * {{ depth }}));
 }
 vec3 {{ name }}_column(float x) {
-    vec2 block = divide(x, u[{{ at + 3 }}].x);
-    return vec3(block.x * u[{{ at }}].x, 0.0, block.y * u[{{ at + 3 }}].z);
+    vec2 block = {{ parts("x", wide) }};
+    return vec3(block.x * u[{{ at }}].x, 0.0, block.y * {{ depth }});
 }
-{% else %}
-vec3 {{ name }}_row(float y) { return vec3(0.0, y * u[{{ at }}].y, 0.0); }
-vec3 {{ name }}_column(float x) { return vec3(x * u[{{ at }}].x, 0.0, 0.0); }
-{% endif %}
 vec3 {{ name }}_pixel(vec2 pixel) { return {{ name }}_row(pixel.y) + {{ name }}_column(pixel.x); }
 vec4 {{ name }}_read(vec3 at) {
 {{ codec.decode(source.storage, fetch ~ ")", fetch ~ " + u[" ~ (at + 3) ~ "].xy)", target.highp) -}}

@@ -116,7 +116,8 @@ class Builder:
             made,
             [self._library.programs[key] for key in indices],
             steps,
-            *([outer.port(name, homes[outer.sheet]) for name, outer in side] for side in (inputs, outputs)),
+            [outer.port(name, homes[outer.sheet]) for name, outer in inputs],
+            [outer.port(name, homes[outer.sheet]) for name, outer in outputs],
             [Check(name, homes[flags.sheet], rect) for name, flags in self.checks for rect in flags.sheet.rects()],
         )
 

@@ -14,6 +14,8 @@ from glcnn.plan.target import Target
 
 _BLOCKS = ((1, 1), (1, 2), (2, 2), (1, 4), (2, 4), (1, 8))
 _WINOGRAD_POINTS = 8  # more would lose too many digits in fp32
+_SOFTWARE_SUMS = 32
+_HARDWARE_REGISTERS = 48  # of the 64 that VideoCore VI and Bifrost have; the rest hold addresses
 # A second of compiling must save this many seconds a frame.
 _QUICK_RETURN = 1 / 400
 _QUICK_BUDGET = 1.5  # seconds, beyond the least that the network can take
@@ -31,12 +33,11 @@ class _Costs:
     draw: float
     step: float
     fragments: int  # fewer than this take no less time
-    sums: int  # the vec4 sums that a fragment can hold
 
 
 # Fitted to llvmpipe on two cores. The other is a guess at a phone's GPU, from its makers' throughput figures.
-_SOFTWARE = _Costs(2.0, 0.3, 0.38, 0.0088, {"texture": 0.093, "uniform": 0.17, "constant": 0.012}, 6e3, 3e4, 32, 32)
-_HARDWARE = _Costs(1.0, 1.0, 0.5, 0.04, {"texture": 0.125, "uniform": 0.004, "constant": 0.004}, 1e4, 5e4, 4096, 4)
+_SOFTWARE = _Costs(2.0, 0.3, 0.38, 0.0088, {"texture": 0.093, "uniform": 0.17, "constant": 0.012}, 6e3, 3e4, 32)
+_HARDWARE = _Costs(1.0, 1.0, 0.5, 0.04, {"texture": 0.125, "uniform": 0.004, "constant": 0.004}, 1e4, 5e4, 4096)
 
 
 @dataclass(frozen=True)
@@ -76,22 +77,34 @@ def _choices(job: Job, target: Target, weights: str) -> Iterator[Choice]:
     if weights != "auto":
         sources = [source for source in _SOFTWARE.load if source == weights]
     layers = target.draw_buffers if job.halves == 1 else 1
-    slices, most = ceil_div(job.shape[1], 4), (_SOFTWARE if target.software else _HARDWARE).sums
+    slices = ceil_div(job.shape[1], 4)
     for source, block in product(sources, _BLOCKS):
         room = 1 if job.depthwise and block[0] * block[1] <= layers else layers // (block[0] * block[1])
         for depth in {ceil_div(slices, ceil_div(slices, wanted)) for wanted in (room, room // 2, room // 4) if wanted}:
             rolls = {False, source == "texture" and job.kernel[0] > 1}
             for rolled, pooled in product(rolls, {False, job.pool != (1, 1)}):
                 choice = Choice(source, block, depth, rolled, pooled)
-                height, width = job.pixels(choice)
-                if height * width * depth <= most:
+                if _fits_registers(job, choice, target):
                     yield choice
             for tile in _tiles(job, target):
                 yield Choice(source, block, depth, False, job.pool != (1, 1), tile, _run(job, depth))
 
 
+def _fits_registers(job: Job, choice: Choice, target: Target) -> bool:
+    height, width = job.pixels(choice)
+    sums = height * width * choice.depth
+    if target.software:
+        return sums <= _SOFTWARE_SUMS
+    rows = _distinct(height, job.stride[0], 1 if choice.rolled else job.kernel[0], job.dilation[0])
+    columns = _distinct(width, job.stride[1], job.kernel[1], job.dilation[1])
+    texels = (height - 1) * (width if choice.rolled else columns) + width
+    weights = 1 if job.depthwise or choice.weights != "texture" else 4
+    return sums == 1 or 4 * (sums + texels + weights) + 3 * (rows + columns) <= _HARDWARE_REGISTERS
+
+
 def _tiles(job: Job, target: Target) -> list[int]:
-    if not (job.precision == "fp32" and job.groups == 1 and job.stride == job.dilation == (1, 1)):
+    # The output transform holds more than a GPU's registers, and fewer bits cannot bear its cancellation.
+    if not (target.software and job.precision == "fp32" and job.groups == 1 and job.stride == job.dilation == (1, 1)):
         return []
     return [
         tile

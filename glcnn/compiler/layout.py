@@ -122,7 +122,7 @@ class Map:
             radix=storage.radix,
         )
 
-    def address(self, texture: XY, batch: int) -> list[tuple[float, float, float, float]]:
+    def address(self, texture: XY, batch: int) -> list[tuple[float, ...]]:
         """The uniforms of a reader (shaders/frame.glsl), for a pass that draws `batch` images."""
         sheet, form = self.sheet, self.form
         u, v = 1 / texture[0], 1 / texture[1]

@@ -177,5 +177,5 @@ class Lowering:
 
 def _spread(weight: ops.Floats, columns: np.ndarray, inputs: int) -> ops.Floats:
     spread = np.zeros((len(weight), inputs, *weight.shape[2:]), np.float32)
-    np.add.at(spread, (slice(None), columns), weight)
+    np.add.at(spread.swapaxes(0, 1), columns, weight.swapaxes(0, 1))
     return spread

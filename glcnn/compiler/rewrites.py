@@ -153,5 +153,5 @@ def _affine(function: str, inputs: tuple[Value, ...]) -> tuple[Value, ops.Floats
             case "mul":
                 return source, numbers, zero
             case "div" if first and numbers.all():
-                return source, 1 / numbers, zero
+                return source, np.reciprocal(numbers), zero
     return None

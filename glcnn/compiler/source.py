@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cache
+from itertools import product
 from typing import Any
 from urllib.parse import quote
 
@@ -42,6 +43,7 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters["number"] = number
+    environment.globals["product"] = product
     return environment
 
 

@@ -82,6 +82,11 @@ def test_kernel_after_a_packed_convolution(context, case, precision):
     assert_matches(context, graph, precision=precision, tolerance=5e-3 if precision == "fixed" else None)
 
 
+def test_rearranging_into_a_long_batch(context):
+    index = np.random.default_rng(0).integers(128, size=(1728, 6, 1, 1))
+    assert_matches(context, sequence((1, 8, 4, 4), ops.Rearrange(index)))
+
+
 @pytest.mark.parametrize("mode", MODES)
 def test_pointwise_functions(context, mode):
     graph = Graph()

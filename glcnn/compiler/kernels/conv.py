@@ -32,6 +32,10 @@ class Filter:
     def depthwise(self) -> bool:
         return self.weight.shape[1] == 1 and self.groups == len(self.weight) > 1
 
+    def tap(self, row: int, column: int, y: int, x: int) -> Pair:
+        """Where pixel (y, x) of a block finds its input for a row and a column of the filter."""
+        return y * self.stride[0] + row * self.dilation[0], x * self.stride[1] + column * self.dilation[1]
+
 
 @dataclass(frozen=True)
 class _Term:
@@ -119,7 +123,7 @@ def _generate(
 ) -> list[tuple[Kernel, list[int]]]:
     """For each pass, its kernel and the table row at which each of its terms starts."""
     starts = [0, *accumulate(4 * source.slices for source in sources)]
-    kernels = []
+    kernels: list[tuple[Kernel, list[int]]] = []
     for terms in passes:
         readers = {f"source{index}": sources[term.source] for index, term in enumerate(terms)}
         if kernels:
@@ -129,7 +133,7 @@ def _generate(
         else:
             shader = Shader(target, partial, readers, None, choice.weights)
         coded = [_code(shader, filter, choice, term, sources[term.source], starts[term.source]) for term in terms]
-        kernel = shader.kernel("conv", filter=filter, terms=[code for code, _ in coded])
+        kernel = shader.kernel("conv", filter=filter, tap=filter.tap, terms=[code for code, _ in coded])
         kernels.append((kernel, [line for _, line in coded]))
     return kernels
 
@@ -152,14 +156,9 @@ def _code(shader: Shader, filter: Filter, choice: Choice, term: _Term, source: F
         expressions, line = shader.looped(weights.reshape(len(weights), -1, rows, *weights.shape[3:]))
     else:
         expressions = shader.unrolled(weights)
-    down, across = (
-        sorted({
-            pixel * filter.stride[axis] + tap * filter.dilation[axis]
-            for pixel in range(shader.form.block[axis] * shader.epilogue.pool[axis])
-            for tap in range((rows, chunk.columns)[axis])
-        })
-        for axis in range(2)
-    )  # fmt: skip
+    pixels = (range(block * pool) for block, pool in zip(shader.form.block, shader.epilogue.pool, strict=True))
+    reached = (filter.tap(*each) for each in product(range(rows), range(chunk.columns), *pixels))
+    down, across = (sorted(set(axis)) for axis in zip(*reached, strict=True))
     rolled = chunk.rows if choice.rolled else 0
     return _Code(down, across, chunk.slices, choice.weights == "texture", rolled, first, expressions), line
 

@@ -105,7 +105,10 @@ def rearrange(task: Task, op: ops.Rearrange, source: Map) -> Map:
     if task.target.samplers < 7 + len(task.operands) - (task.target.dialect == "es100"):
         raise LimitError(f"target {task.target.name!r} has too few samplers for {task.name!r}")
     channels = task.shape[1]
-    places = dict(zip(("images", "channels", "rows", "columns"), np.unravel_index(op.index, source.shape), strict=True))
+    axes = "images", "channels", "rows", "columns"
+    # Flat, since NumPy 2.4 unravels a long array wrongly if it ends in axes of length one.
+    unravelled = np.reshape(np.unravel_index(op.index.ravel(), source.shape), (4, *task.shape))
+    places: dict[str, np.ndarray] = dict(zip(axes, unravelled, strict=True))
     bounds: dict[str, float | None] = dict.fromkeys(places)
     if source.form.scale is not None:
         places["gains"], bounds["gains"] = source.form.scale[places["channels"]], float(source.form.scale.max())
