@@ -60,7 +60,7 @@ def draw_mark(name: str) -> Image.Image:
 def demo_scene(
     backdrop: NDArray[np.uint8] | None = None,
 ) -> tuple[NDArray[np.uint8], dict[str, tuple[int, int, int, int]]]:
-    """The marks, at different sizes and tilts, over the lower half of `backdrop` or of a brick wall, and their boxes."""
+    """The marks, at several sizes and tilts, on the lower half of `backdrop` or of a brick wall, and their boxes."""
     scene = _wall(640, 400) if backdrop is None else Image.fromarray(backdrop)
     places = ((0.14, 0.70, 0.17, 6), (0.39, 0.76, 0.11, -8), (0.62, 0.68, 0.20, 0), (0.87, 0.78, 0.13, 10))
     boxes = {}

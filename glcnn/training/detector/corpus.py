@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from glcnn.detect.datasets import Photo, find_annotations, read_dataset
+from glcnn.detect.datasets.photos import clean
 from glcnn.detect.marks import MARKS, draw_mark
 from glcnn.detect.settings import MAX_WORKING_SIZE, Settings
 from glcnn.errors import InputError
@@ -28,6 +29,7 @@ LEAST_WORKING_SIZE = 640
 REACH = 1.2  # a window finds objects this many times smaller or larger than itself
 # With no boxes to go by: objects from 16 px up, in frames up to 1360x800.
 UNBOXED = Settings(working_size=1360, smallest=16 * REACH)
+_FORMS = "boxes.csv, a COCO .json file, or YOLO labels with data.yaml or classes.txt"
 
 
 @dataclass(frozen=True)
@@ -49,14 +51,15 @@ def gather(
 ) -> Corpus:
     annotations = find_annotations(data)
     photos = read_dataset(data).photos if annotations else []
-    pictures = {} if annotations else _class_pictures(data)
-    objects = {label: [cutout for file in files for cutout in read_cutouts(file)] for label, files in pictures.items()}
-    if marks:
-        objects |= {name: cutouts(draw_mark(name), name) for name in MARKS}
-    labels = _labels([*sorted({label for photo in photos for label in photo.labels}), *objects])
-    settings = search_range(photos, working_size, smallest)
-
     empty = [Photo(file, np.zeros((0, 4), np.float32), ()) for file in _pictures(backgrounds)] if backgrounds else []
+    pictures = {} if annotations else _class_pictures(data, [photo.path for photo in empty])
+    labels = _labels([*sorted({label for photo in photos for label in photo.labels}), *pictures, *MARKS * marks])
+    objects = {label: [cutout for file in files for cutout in read_cutouts(file)] for label, files in pictures.items()}
+    objects |= {name: cutouts(draw_mark(name), name) for name in MARKS * marks}
+    settings = search_range(photos, working_size, smallest)
+    if (settings.smallest or 0) > settings.working_size:
+        raise InputError(f"the smallest window must fit in the working size, {settings.working_size} px")
+
     kept, held = split(photos, HELD_OUT, rng)
     empty_kept, empty_held = split(empty, BACKGROUNDS_HELD_OUT, rng)
 
@@ -133,14 +136,24 @@ def _pictures(folder: Path) -> list[Path]:
     raise InputError(f"there are no pictures in {str(folder)!r}")
 
 
-def _class_pictures(folder: Path) -> dict[str, list[Path]]:
+def _class_pictures(folder: Path, backgrounds: Sequence[Path]) -> dict[str, list[Path]]:
     """`NAME.png` is a class, and so is a folder `NAME/` of pictures."""
+    taken = {file.resolve() for file in backgrounds}
+    files = [file for file in _pictures(folder) if file.resolve() not in taken]
+    stems = {file.stem for file in files}
+    for note in find_files(folder, {".csv", ".tsv", ".xlsx", ".xml", ".txt"}):
+        if note.suffix.lower() != ".txt" or note.stem in stems:
+            raise InputError(f"{note} looks like boxes, which glcnn reads from {_FORMS}")
     pictures: dict[str, list[Path]] = {}
-    for file in _pictures(folder):
+    for file in files:
         top, *below = file.relative_to(folder).parts
         if below and top.lower() in ("images", "train", "val", "valid", "test"):
-            raise InputError(f"{str(folder)!r} has {top}/ but no boxes: expected boxes.csv, COCO or YOLO labels")
-        pictures.setdefault(top if below else file.stem, []).append(file)
+            raise InputError(f"{str(folder)!r} has {top}/ but no boxes: expected {_FORMS}")
+        if below and top.lower() == "backgrounds":
+            raise InputError(f"{str(folder / top)!r} would be a class: give it as --backgrounds")
+        pictures.setdefault(clean(top if below else file.stem), []).append(file)
+    if not pictures:
+        raise InputError(f"every picture in {str(folder)!r} is a background")
     return pictures
 
 
@@ -148,6 +161,6 @@ def _scene(photo: Photo, labels: Sequence[str], working_size: int) -> Scene:
     pixels, (height, width) = load_reduced(photo.path, lambda *size: min(working_size / max(size), 1))
     scale = min(working_size / max(height, width), 1)
     size = max(round(width * scale), 1), max(round(height * scale), 1)
-    pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR))
+    pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.HAMMING))
     classes = np.array([labels.index(label) for label in photo.labels], np.int64)
     return Scene(pixels, photo.boxes * np.float32(scale), classes)

@@ -36,7 +36,6 @@ class Sampler:
         self._album, self._window, self._sides, self._rng = album, window, sides, rng
         self._centres = (album.boxes[:, :2] + album.boxes[:, 2:]) / 2
         self._extents = album.boxes[:, 2:] - album.boxes[:, :2]
-        self._squares = squares(self._centres, self._extents.max(axis=1))
         self._hard = np.zeros(0, VIEW)
 
         counts = np.zeros((len(album), MAX_CLASSES + 1))
@@ -121,7 +120,7 @@ class Sampler:
         """Centres and sides, in windows, of squares that make a window positive."""
         centres = self._rng.normal(0, 0.17, (8 * count, 2))
         sides = np.exp(self._rng.normal(0, 0.25, 8 * count))
-        kept = np.flatnonzero(iou(squares(centres, sides), np.array([[-0.5, -0.5, 0.5, 0.5]]))[:, 0] >= POSITIVE)
+        kept = np.flatnonzero(_window_iou(centres, sides) >= POSITIVE)
         return centres[kept[:count]], sides[kept[:count]]
 
     def _anywhere(self, count: int, size: int) -> Views:
@@ -174,10 +173,17 @@ class Sampler:
 
     def _overlap(self, views: Views) -> Floats:
         """Each window's largest overlap with the square around an object of its photo."""
-        nearby = np.flatnonzero(np.isin(self._album.owners, views["photo"]))
-        overlaps = iou(squares(views["centre"], self._side(views)), self._squares[nearby])
-        return overlaps.max(axis=1, initial=0, where=views["photo"][:, None] == self._album.owners[nearby])
+        first, last = (np.searchsorted(self._album.owners, views["photo"] + beyond) for beyond in (0, 1))
+        windows = np.repeat(np.arange(len(views)), last - first)
+        objects = np.arange(len(windows)) + (last - np.cumsum(last - first))[windows]
+        sides = self._side(views)[windows]
+        centres = (self._centres[objects] - views["centre"][windows]) / sides[:, None]
+        overlaps = np.zeros(len(views))
+        np.maximum.at(overlaps, windows, _window_iou(centres, self._extents[objects].max(axis=1) / sides))
+        return overlaps
 
 
-def squares(centres: Floats, sides: Floats) -> Floats:
-    return np.hstack([centres - sides[:, None] / 2, centres + sides[:, None] / 2])
+def _window_iou(centres: Floats, sides: Floats) -> Floats:
+    """A window's overlap with squares that are given in windows, from its centre."""
+    squares = np.hstack([centres - sides[:, None] / 2, centres + sides[:, None] / 2], dtype=np.float32)
+    return iou(squares, np.array([[-0.5, -0.5, 0.5, 0.5]], np.float32))[:, 0]

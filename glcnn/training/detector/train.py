@@ -24,7 +24,7 @@ from glcnn.training.detector.validation import scan
 from glcnn.training.optimiser import Optimiser
 from glcnn.training.schedule import Clock, Schedule
 
-RATE, DECAY = 5e-3, 0.1
+RATE, DECAY = 5e-3, 0.2
 MINE_EVERY = 3  # steps
 LOADING_SHARE = 0.3
 FITTING_SHARE, FITTING_SECONDS = 0.25, 180

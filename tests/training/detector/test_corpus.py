@@ -61,7 +61,7 @@ def test_pictures_and_folders_are_classes_and_their_boxes_fit(tmp_path):
     for source in corpus.training[:5]:
         scene = source()
         for (x1, y1, x2, y2), label in zip(scene.boxes.astype(int), scene.classes, strict=True):
-            red, _, blue = np.median(scene.pixels[y1:y2, x1:x2].reshape(-1, 3).astype(int) @ np.eye(3), axis=0)
+            red, _, blue = np.median(scene.pixels[y1:y2, x1:x2].reshape(-1, 3).astype(int), axis=0)
             assert (red > blue) == (label == 1)
 
 
@@ -75,10 +75,25 @@ def test_paper_round_a_picture_is_cut_away_but_its_white_centre_stays():
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("images/1.png", "but no boxes"), ("background.png", "taken by glcnn"), (".hidden.png", "no pictures")],
+    [
+        ("images/1.png", "but no boxes"),
+        ("background.png", "taken by glcnn"),
+        (".hidden.png", "no pictures"),
+        ("backgrounds/1.png", "give it as --backgrounds"),
+    ],
 )
 def test_a_folder_that_is_no_data_set_is_refused(tmp_path, name, message):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     Image.fromarray(signs.sign("stop")).save(tmp_path / name)
     with pytest.raises(InputError, match=message):
+        gathered(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["annotations.csv", "1.xml", "1.txt"])
+def test_photos_with_unread_boxes_are_not_taken_for_classes(tmp_path, name):
+    Image.fromarray(signs.sign("stop")).save(tmp_path / "1.png")
+    (tmp_path / "README.txt").touch()
+    assert gathered(tmp_path).labels == ("background", "1")
+    (tmp_path / name).touch()
+    with pytest.raises(InputError, match="looks like boxes"):
         gathered(tmp_path)

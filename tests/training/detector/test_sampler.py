@@ -74,3 +74,17 @@ def test_photos_that_an_object_fills_still_give_batches():
     filled = Scene(pixels, np.float32([(0, 0, 32, 32)]), np.array([1]))
     batch = sampler_of(filled).batch()
     assert len(batch.windows) == len(batch.classes) >= len(batch.offsets) > 0
+
+
+def test_overlap_equals_that_of_the_window_metric():
+    scenes = [scene([]), scene([(10, 10, 90, 40), (60, 50, 120, 170)]), scene([]), scene([(100, 20, 200, 150)])]
+    source = sampler_of(*scenes)
+    views = source._anywhere(200, WINDOW)
+    halves = source._side(views)[:, None] / 2
+    windows = np.hstack([views["centre"] - halves, views["centre"] + halves])
+    expected = [
+        iou(window[None], windows_around(scenes[photo].boxes)).max(initial=0)
+        for window, photo in zip(windows, views["photo"], strict=True)
+    ]
+    assert max(expected) > 0.3
+    np.testing.assert_allclose(source._overlap(views), expected, atol=1e-5)
