@@ -83,4 +83,6 @@ def _wall(width: int, height: int) -> Image.Image:
             shade = np.array([178, 112, 88]) * rng.uniform(0.8, 1.15) + rng.normal(0, 4, 3)
             draw.rectangle((left, top, left + 56, top + 21), tuple(int(value) for value in shade))
     grain = rng.normal(0, 5, (height, width, 1))
-    return Image.fromarray((wall.filter(ImageFilter.GaussianBlur(0.8)) + grain).clip(0, 255).astype(np.uint8))
+    return Image.fromarray(
+        (grain + np.asarray(wall.filter(ImageFilter.GaussianBlur(0.8)))).clip(0, 255).astype(np.uint8)
+    )

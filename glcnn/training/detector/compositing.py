@@ -1,6 +1,7 @@
 """Labelled scenes made from one picture of each class."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -61,16 +62,16 @@ class Compositor:
     ) -> None:
         self._objects, self._backgrounds, self._rng = objects, backgrounds, rng
         self._size = round(np.clip(8 * smallest, 224, 1024))
-        self._sides = np.log([min(smallest, self._size / 2), self._size / 1.4])
+        self._sides = math.log(min(smallest, self._size / 2)), math.log(self._size / 1.4)
         self._turns = itertools.cycle(objects)
 
     def scene(self) -> Scene:
         rng = self._rng
         picture = _background(rng, self._backgrounds, self._size)
         boxes, classes = np.zeros((0, 4), np.float32), []
-        for side in np.sort(np.exp(rng.uniform(*self._sides, rng.integers(2, 7))))[::-1]:
+        for side in np.sort(np.exp(rng.uniform(*self._sides, int(rng.integers(2, 7)))))[::-1]:
             label = next(self._turns)
-            piece = _posed(rng, self._objects[label][rng.integers(len(self._objects[label]))], side)
+            piece = _posed(rng, self._objects[label][int(rng.integers(len(self._objects[label])))], side)
             corners = rng.integers(0, self._size - np.array(piece.size) + 1, (TRIES, 2))
             places = np.hstack([corners, corners + piece.size], dtype=np.float32)
             for box in places[~intersections(places, boxes).any(axis=1)][:1]:
@@ -85,9 +86,8 @@ class Compositor:
 def _background(rng: np.random.Generator, backgrounds: Sequence[Path], size: int) -> Image.Image:
     if not backgrounds or rng.random() < 0.3:
         return clutter(rng, size, size)
-    photo = Image.fromarray(
-        load_reduced(backgrounds[rng.integers(len(backgrounds))], lambda *shape: min(size / min(shape), 1))[0]
-    )
+    file = backgrounds[int(rng.integers(len(backgrounds)))]
+    photo = Image.fromarray(load_reduced(file, lambda *shape: min(size / min(shape), 1))[0])
     side = min(photo.size) * rng.uniform(0.5, 1)
     left, top = rng.random(2) * (np.array(photo.size) - side)
     return photo.resize((size, size), Image.Resampling.BILINEAR, (left, top, left + side, top + side))
