@@ -53,9 +53,9 @@ class Context:
             self.es, self.version = gl_version(self.gl)
             self.moderngl = borrowed or self._start_moderngl()
             modern = self.version >= (3, 0)
-            extensions = self.moderngl.extensions if modern else set(self.gl.string(gl.EXTENSIONS).split())
+            extensions = set(self.gl.string(gl.EXTENSIONS).split() if self.es else ())
             self.device: Device = describe(self.gl, extensions, native.platform)
-            suffixes = [suffix for suffix in ("KHR", "EXT") if self.es and f"GL_{suffix}_robustness" in extensions]
+            suffixes = [suffix for suffix in ("KHR", "EXT") if f"GL_{suffix}_robustness" in extensions]
             self._reset_status = getattr(self.gl, f"GetGraphicsResetStatus{suffixes[0]}", None) if suffixes else None
             self.resources = Resources(self.moderngl, self.gl, self.es, modern)
             if not borrowed:
@@ -170,6 +170,9 @@ class _Borrowed:
         self.load = getattr(loader, "load_opengl_function", None) or loader.load
         self._gl = gl.Functions(self.load)
         self._handle = egl.current_context()
+        modern = context.version_code >= 300
+        self._capabilities = (*gl.CAPABILITIES, gl.RASTERIZER_DISCARD) if modern else gl.CAPABILITIES
+        self._sampler_units = range(context.max_texture_units if modern else 0)
 
     def make_current(self) -> Callable[[], object]:
         functions = self._gl
@@ -179,13 +182,17 @@ class _Borrowed:
         if released or (self._handle and self._handle != egl.current_context()) or not functions.GetString(gl.VERSION):
             raise DeviceError("the caller's GL context is released, or is not current")
         _discard_errors(functions)  # the application's, which would be taken for ours
-        enabled = [capability for capability in gl.CAPABILITIES if functions.IsEnabled(capability)]
+        enabled = [capability for capability in self._capabilities if functions.IsEnabled(capability)]
         framebuffer, viewport = functions.integer(gl.FRAMEBUFFER_BINDING), functions.integers(gl.VIEWPORT, 4)
         scissor, scissoring = functions.integers(gl.SCISSOR_BOX, 4), functions.IsEnabled(gl.SCISSOR_TEST)
         mask = functions.integers(gl.COLOR_WRITEMASK, 4)
         for capability in enabled:
             functions.Disable(capability)
         functions.ColorMask(1, 1, 1, 1)
+        for unit in self._sampler_units:
+            functions.BindSampler(unit, 0)  # a sampler object would override the textures' own filter
+        if wireframe := self._context.wireframe:
+            self._context.wireframe = False
 
         def restore() -> None:
             for capability in enabled:
@@ -195,6 +202,8 @@ class _Borrowed:
             functions.Scissor(*scissor)
             (functions.Enable if scissoring else functions.Disable)(gl.SCISSOR_TEST)
             functions.ColorMask(*mask)
+            if wireframe:
+                self._context.wireframe = True
 
         return restore
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 from collections.abc import Callable, Sequence
 from ctypes import POINTER, byref, c_char_p, c_int, c_ulong, c_void_p
 from dataclasses import dataclass
@@ -143,6 +144,19 @@ def adapters() -> list[list[Route]]:
 
 # Displays are never terminated: the application may be using the same one.
 _initialised_by: dict[int, int] = {}
+
+
+def _skip_inherited_exit_handlers() -> None:
+    """Mesa's handler joins threads that a forked child does not have, which hangs or crashes its `sys.exit`."""
+    libc = ctypes.CDLL(None)
+    if _initialised_by and hasattr(libc, "on_exit"):
+        # The last registered runs first, and all run after Python's own.
+        libc.on_exit(libc._exit, None)
+        libc["__cxa_atexit"](libc.fflush, None, None)
+
+
+if sys.platform == "linux":
+    os.register_at_fork(after_in_child=_skip_inherited_exit_handlers)
 
 
 def _initialise(route: Route) -> int:

@@ -31,6 +31,7 @@ PIXEL_PACK_BUFFER = 0x88EB
 FRAGMENT_SHADER = 0x8B30
 MAX_FRAGMENT_UNIFORM_COMPONENTS = 0x8B49
 TEXTURE_2D_ARRAY = 0x8C1A
+RASTERIZER_DISCARD = 0x8C89
 FRAMEBUFFER_BINDING = 0x8CA6
 FRAMEBUFFER_COMPLETE = 0x8CD5
 COLOR_ATTACHMENT0 = 0x8CE0
@@ -79,18 +80,28 @@ class Functions:
 
 
 _NOTHING = ctypes.CFUNCTYPE(None)(lambda: None)
-_DESKTOP_ONLY = {"glClampColor", "glDrawBuffer", "glPrimitiveRestartIndex"}
+_EMPTY = ctypes.create_string_buffer(1)
+_STAND_INS = {
+    # Desktop only. An ES driver may not export them, or answers with an error.
+    "glClampColor": _NOTHING,
+    "glDrawBuffer": _NOTHING,
+    "glPrimitiveRestartIndex": _NOTHING,
+    # moderngl leaks the name of every extension, and we read them ourselves.
+    "glGetStringi": ctypes.CFUNCTYPE(ctypes.c_void_p)(lambda: ctypes.addressof(_EMPTY)),
+}
+_addresses: dict[int, int] = {}  # moderngl also leaks each number that it is given, so it gets the same ones
 
 
 class EsLoader:
-    """Gives moderngl a harmless function for each desktop one that it calls and an ES driver may not export."""
+    """Gives moderngl a harmless function for each one that it calls and the driver may lack."""
 
     def __init__(self, load: Load) -> None:
         self._load = load
 
     def load_opengl_function(self, name: str) -> int:
-        address = 0 if name in _DESKTOP_ONLY else self._load(name)
-        return address or ctypes.cast(_NOTHING, ctypes.c_void_p).value or 0
+        address = 0 if name in _STAND_INS else self._load(name)
+        address = address or ctypes.cast(_STAND_INS.get(name, _NOTHING), ctypes.c_void_p).value or 0
+        return _addresses.setdefault(address, address)
 
     def release(self) -> None:
         """The native context has its own owner."""

@@ -189,6 +189,11 @@ def test_an_fp16_overflow_names_its_layer():
 def test_on_desktop_gl_in_the_callers_context(target):
     desktop = Context.open(desktop=True)
     with desktop, Engine(MODEL, target, context=desktop.moderngl) as engine:
+        own = desktop.moderngl
+        own.wireframe = True
+        own.enable(own.BLEND | own.CULL_FACE | own.RASTERIZER_DISCARD)
+        for unit in range(4):
+            own.sampler(filter=(own.LINEAR_MIPMAP_LINEAR, own.LINEAR)).use(unit)
         assert engine.target.dialect == (TARGETS[target].dialect if target in TARGETS else "gl330")
         right(engine.run(picture()), picture())
     desktop.close()

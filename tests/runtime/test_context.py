@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -109,11 +110,21 @@ assert works(parent)
 if not os.fork():
     try: works(parent)
     except DeviceError: print("refused", works(Context.open()), flush=True)
-    os._exit(0)
-os.wait()
-print(works(parent))
+    raise SystemExit(3)
+print(os.waitstatus_to_exitcode(os.wait()[1]), works(parent))
 """
-    assert python(code).split() == ["refused", "True", "True"]
+    assert python(code).split() == ["refused", "True", "3", "True"]
+
+
+def test_opening_and_closing_leaks_nothing():
+    def blocks_after(count):
+        for _ in range(count):
+            Context.open().close()
+        gc.collect()
+        return sys.getallocatedblocks()
+
+    before = blocks_after(5)
+    assert blocks_after(20) - before < 20 * 10
 
 
 def test_a_lost_context_is_an_error():
