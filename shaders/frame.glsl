@@ -54,13 +54,14 @@ vec4 only(vec4 value, bool wanted) {
 
 // A texel of `{{ name }}` is at the sum of a slice, a row and a column.
 uniform {{ "u" if source.storage.kind.startswith("bits") else "" }}sampler2D{{ "Array" if layered else "" }} {{ name }};
+#define {{ name }}_pitch u[{{ at + 1 }}].xy
 #define {{ name }}_size u[{{ at + 2 }}].zw
 {# Given as uniforms, the packing lets more layers share a program, which llvmpipe is slow to compile. #}
 {% set packing = "u[%d]." % (at + 3) if target.software and layered else none %}
 {% set wide, tall, depth = (packing ~ "x", packing ~ "y", packing ~ "z") if packing else (source.block[1] | number, source.block[0] | number, source.depth | number) %}
 vec3 {{ name }}_slice(float slice, vec2 image) {
     vec2 cell = {{ parts("slice + u[%d].w" % (at + 1), depth) }};
-    vec2 corner = divide(cell.x{{ " * 2.0" if source.storage.halves == 2 else "" }}, u[{{ at + 1 }}].z).yx * u[{{ at + 1 }}].xy;
+    vec2 corner = divide(cell.x{{ " * 2.0" if source.storage.halves == 2 else "" }}, u[{{ at + 1 }}].z).yx * {{ name }}_pitch;
     return vec3(u[{{ at }}].zw + image * u[{{ at + 2 }}].xy + corner, cell.y);
 }
 vec3 {{ name }}_row(float y) {

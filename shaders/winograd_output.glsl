@@ -2,14 +2,14 @@
 {% set height, width = form.block[0] * epilogue.pool[0], form.block[1] * epilogue.pool[1] %}
 {% include "pooled.glsl" %}
 {% set products = shader.setting("products") %}
-    // {{ products }} holds the number of slices at each evaluation point, the first of them, and the first row of tiles.
+    // {{ products }} holds their first slice and their first row of tiles. Each point has a row of cells.
     vec2 share = divide(pixel.y * {{ epilogue.pool[0] | number }}, {{ vertical.shape[0] | number }});
-    vec3 tile = source_pixel(vec2(x.y, share.x - {{ products }}.z));
-    float own = slice - {{ products }}.y;
+    vec3 tile = source_slice(slice - {{ products }}.x, image) + source_pixel(vec2(x.y, share.x - {{ products }}.y));
+    vec3 next = vec3(0.0, source_pitch.y, 0.0);
     vec4 bias = {{ shader.each_channel(bias, 0) }};
 {% for i in range(vertical.shape[1]) %}
 {% for j in range(horizontal.shape[1]) %}
-    vec4 in{{ i }}_{{ j }} = source_read(tile + source_slice(own + {{ products }}.x * {{ (i * horizontal.shape[1] + j) | number }}, image));
+    vec4 in{{ i }}_{{ j }} = source_read(tile + next * {{ (i * horizontal.shape[1] + j) | number }});
 {% endfor %}
 {% for x in range(width) %}
     vec4 across{{ x }}_{{ i }} = {{ combination(horizontal[x], "in%d_" % i) }};

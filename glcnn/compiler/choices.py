@@ -15,6 +15,7 @@ from glcnn.plan.target import Target
 _BLOCKS = ((1, 1), (1, 2), (2, 2), (1, 4), (2, 4), (1, 8))
 _WINOGRAD_POINTS = 8  # more would lose too many digits in fp32
 _SOFTWARE_SUMS = 32
+_CACHED_MACS = 12000  # longer code no longer comes from the processor's instruction caches
 _HARDWARE_REGISTERS = 48  # of the 64 that VideoCore VI and Bifrost have; the rest hold addresses
 # A second of compiling must save this many seconds a frame.
 _QUICK_RETURN = 1 / 400
@@ -153,7 +154,9 @@ def _estimate(job: Job, choice: Choice, target: Target) -> Option | None:
     loads = rows * chunk.columns * choice.depth * (4 if job.depthwise else min(job.inputs, 4) * 4 // job.halves)
     macs = loads * pixels[0] * pixels[1]
     decoding = 2 if job.precision == "fixed" else 1
-    turn = (fetches * decoding + 0.5) * costs.fetch + macs * costs.mac
+    copies = 1 if looped else turns
+    crowding = 1 + 0.6 * min(copies * macs / _CACHED_MACS, 1) * target.software
+    turn = (fetches * decoding + 0.5) * costs.fetch + macs * costs.mac * crowding
     turn += loads * costs.load[choice.weights] * (2.5 if looped and es100 else 1)
     stores = choice.block[0] * choice.block[1] * choice.depth
     fragment = costs.fragment + turns * turn + stores * (costs.store + (job.operands + (passes > 1)) * costs.fetch)
@@ -162,7 +165,6 @@ def _estimate(job: Job, choice: Choice, target: Target) -> Option | None:
     if job.pool != (1, 1) and not choice.pooled:
         nanoseconds += costs.step + batch * height * width * ceil_div(channels, 4) * (costs.fetch + costs.store)
 
-    copies = 1 if looped else turns
     programs = cells * passes if choice.weights == "constant" else min(passes, 3)
     compiling = 0.03 + copies * (fetches + looped * loads / 4) * 5e-4 + stores * 1e-3
     compiling += copies * macs * 7e-5 * (1 + copies * macs / 16000)

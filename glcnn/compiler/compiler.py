@@ -1,6 +1,7 @@
 """From a Graph and a Target to a Plan. No GL context is needed."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from glcnn.compiler.builder import Builder, Library
 from glcnn.compiler.choices import Menus, options, quick
@@ -50,7 +51,9 @@ class Compiler:
             key: job for key, job in sorted(jobs.values(), key=lambda both: both[1].macs) if key not in self.choices
         }
         choices = self.choices | quick({key: options(job, self.target, self.weights) for key, job in undecided.items()})
-        builder = Builder(self.target, precision, self._library)
+        # Holding every map takes more than the target's memory, but only the local GPU runs such a plan.
+        target = replace(self.target, memory=8 * self.target.memory) if every_map else self.target
+        builder = Builder(target, precision, self._library)
         lowering = Lowering(builder, simple, {conv: (job, choices[key]) for conv, (key, job) in jobs.items()})
         for stage in fused:
             lowering.emit(stage)

@@ -32,9 +32,9 @@ def batch_columns(batch: int) -> int:
 
 
 @lru_cache(maxsize=4096)
-def arrange(cells: int, pitch: XY, limit: int, paired: bool = False, style: Style = "square") -> XY | None:
+def _arrange(cells: int, pitch: XY, limit: int, paired: bool, style: Style, fixed: int | None) -> XY | None:
     """The number of columns and the left margin of a grid of cells, or None if no grid fits."""
-    columns = np.arange(1, cells + 1)
+    columns = np.array([fixed]) if fixed else np.arange(1, cells + 1)
     width, height = columns * pitch[0], -(-cells // columns) * pitch[1]
     fits = (width <= limit) & (height <= limit)
     if paired:
@@ -145,7 +145,7 @@ def place(name: str, shape: Shape, form: Form, target: Target, style: Style = "s
     pitch = cell = image[0] * across, image[1] * ceil_div(batch, across)
     if by_cell and style == "spread":
         pitch = _round_up(cell[0], RASTER_BLOCK), _round_up(cell[1], RASTER_BLOCK)
-    grid = arrange(form.cells, pitch, target.texture_size, form.storage.halves == 2, style)
+    grid = _arrange(form.cells, pitch, target.texture_size, form.storage.halves == 2, style, form.columns)
     # fp16 counts exactly up to 2,048.
     if grid is None or (not target.highp and form.cells > 2048):
         raise LimitError(

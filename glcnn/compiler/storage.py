@@ -74,6 +74,7 @@ class Form:
     scale: Floats | None = None  # a channel's value is its scale times what the texel stands for
     block: Pair = (1, 1)
     depth: int = 1
+    columns: int | None = None  # of the grid, where a reader relies on it
 
     @property
     def slices(self) -> int:

@@ -53,7 +53,8 @@ def winograd(task: Task, job: Job, choice: Choice, filter: Filter, sources: Sequ
     batch, channels, down, across = product.shape
     band = _band(product, choice)
     product = replace(product, shape=(batch, channels, band, across))
-    middle = task.interim("products", product.shape, Form(channels, task.form.storage))
+    by_point = Form(channels, task.form.storage, columns=choice.run // choice.depth)
+    middle = task.interim("products", product.shape, by_point)
 
     rows, columns = tile // task.epilogue.pool[0], tile // task.epilogue.pool[1]
     form = task.form.packed((rows // ceil_div(rows * columns, task.target.draw_buffers), columns))
@@ -73,7 +74,7 @@ def winograd(task: Task, job: Job, choice: Choice, filter: Filter, sources: Sequ
         for run, weight in zip(runs, weights, strict=True):
             pointwise = Filter(weight, None, product.groups, slice_step=product.groups)
             read = {"source": convolve(middle, product, direct(choice), pointwise, [wide], (0, 0, 0, 0), middle.form)}
-            settings = {"products": (choice.run, run.start, top), "convolved": job.shape[:1:-1]}
+            settings = {"products": (run.start, top), "convolved": job.shape[:1:-1]}
             builder.step(task.name, task.layers, "winograd output")
             kernel = task.kernel("winograd_output", form, read, **variables)
             builder.draw(kernel, result, {**read, **task.operands}, settings, run, part)
