@@ -65,16 +65,21 @@ def compile_plan(plan: Plan, target: str | None = None, seconds: float = 600) ->
     return [_read(program, section, driver) for program, section in zip(plan.programs, sections, strict=True)]
 
 
-def _run_driver(plan: Plan, first: int, driver: Driver, seconds: float) -> list[str]:
+def shim_variables(driver: Driver) -> dict[str, str]:
+    """Make a new process see the driver's GPU."""
     libraries = CACHE / "install/lib"
-    environment = {name: value for name, value in os.environ.items() if not re.match("MESA_|GALLIUM_|LIBGL_", name)}
-    environment |= driver.variables | {
+    return {
         "LD_LIBRARY_PATH": str(libraries),
         "LIBGL_DRIVERS_PATH": str(libraries / "dri"),
         "LD_PRELOAD": str(libraries / f"lib{driver.name}_noop_drm_shim.so"),
         "MESA_LOADER_DRIVER_OVERRIDE": driver.name,
         "MESA_SHADER_CACHE_DISABLE": "true",
     }
+
+
+def _run_driver(plan: Plan, first: int, driver: Driver, seconds: float) -> list[str]:
+    environment = {name: value for name, value in os.environ.items() if not re.match("MESA_|GALLIUM_|LIBGL_", name)}
+    environment |= driver.variables | shim_variables(driver)
     try:
         finished = subprocess.run(
             [sys.executable, "-u", "-m", "scripts.embedded_worker"],

@@ -1,6 +1,6 @@
 """`glcnn info`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from glcnn.cli.options import DeviceOption, JsonOption
 from glcnn.cli.terminal import print_table, say, say_json
@@ -19,7 +19,7 @@ def info(device: DeviceOption = None, json: JsonOption = False) -> None:
     index = found.index(chosen) if device is None else device
     if json:
         listed = [{"renderer": each.renderer, "version": each.version, "platform": each.platform} for each in found]
-        say_json({**target_document(chosen.target), "device": index, "devices": listed})
+        say_json({**target_document(replace(chosen.target, name=chosen.renderer)), "device": index, "devices": listed})
         return
     rows = [
         (number, each.renderer, each.version, each.platform, "chosen" if number == index else "")

@@ -131,13 +131,13 @@ class Engine:
         with self._turn():
             return self._players.get(self.plan(shape)).profile(repeats)
 
-    def trace(self, inputs: Inputs) -> tuple[Plan, Arrays]:
-        """Every map that a run stores, one for each output of the Plan that is returned with them."""
+    def trace(self, shape: ShapesLike, maps: Arrays) -> tuple[Plan, Arrays]:
+        """Every map that `plan(shape)` stores, from its input maps: one for each output of the Plan returned."""
         with self._turn():
-            binding, _, maps = self._prepare(inputs)
-            if self._compiler is None or binding.fit.run_parts:
-                raise LimitError("layers can be read only from a model that runs whole: give a smaller input")
-            plan = self._compiler.compile(binding.fit.graph, every_map=True)
+            graph = self.bind(shape).fit.graph
+            if self._compiler is None:
+                raise InputError("a bundle's layers cannot be read: use its model")
+            plan = self._compiler.compile(graph, every_map=True)
             return plan, self._play(plan, maps)
 
     def close(self) -> None:

@@ -161,7 +161,8 @@ def _encode(port: Port, format: Format, array: np.ndarray) -> np.ndarray:
             "scale it as the calibration images were, or run `glcnn calibrate` again"
         )
     codes = (array - offset) / np.where(scale, scale, np.float32(1))
-    codes = np.rint(codes, out=codes).clip(0, top, out=codes).astype(np.uint16)
+    codes += np.float32(0.5)  # ties go up, as in the C player
+    codes = codes.clip(0, top, out=codes).astype(np.uint16)
     if port.encoding == "byte":
         return codes
     batch, channels, height, width = port.shape

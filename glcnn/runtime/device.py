@@ -67,7 +67,8 @@ def describe(functions: gl.Functions, extensions: Set[str], platform: str) -> De
 def recognise(renderer: str, reported: Target) -> Target:
     """Adds what is known about a GPU to what it reports."""
     if _SOFTWARE.search(renderer):
-        return replace(reported, software=True, taps=4096, memory=2048 * MIB)
+        # softpipe refuses any larger texture.
+        return replace(reported, software=True, taps=4096, memory=1024 * MIB)
     for pattern, name in _KNOWN.items():
         if re.search(pattern, renderer):
             known = TARGETS[name]

@@ -1,5 +1,7 @@
 """`info`, `inspect` and `export`."""
 
+from dataclasses import replace
+
 import onnx
 import pytest
 
@@ -18,7 +20,7 @@ def test_info_names_the_gpu_and_writes_its_target(cli, context, model, tmp_path)
     assert context.device.renderer in cli("info").out
     (tmp_path / "board.json").write_text(cli("info", "--json").out)
     with Engine(model, tmp_path / "board.json") as engine:
-        assert engine.target == context.device.target
+        assert engine.target == replace(context.device.target, name=context.device.renderer)
     assert "no device 99" in cli("info", "--device", 99).err
 
 

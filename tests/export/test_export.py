@@ -1,6 +1,7 @@
 import json
 import re
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -11,6 +12,7 @@ from glcnn.errors import GlcnnError, InputError, ModelError
 from glcnn.export import export
 from glcnn.graph.calibration import calibrate
 from glcnn.graph.model import Model
+from glcnn.plan.target import TARGETS
 from tests.engine.nets import picture, small_model
 from tests.export.building import checked_outputs, needs, shell
 from tests.graph.models import Net, assert_close, by_onnxruntime
@@ -39,13 +41,13 @@ def test_names_stay_names_and_both_players_agree(tmp_path, target, precision):
     proto = small_model(name=HOSTILE)
     calibrate(proto, [[picture(seed=seed)] for seed in range(20)] + [[0 * picture()], [1 + 0 * picture()]])
     metadata.write(proto, labels=[HOSTILE], terms=HOSTILE)
-    export(Model(proto), tmp_path / "b", target, [SHAPE], precision)
+    export(Model(proto), tmp_path / "b", replace(TARGETS[target], name=HOSTILE), [SHAPE], precision)
     assert all(
         re.fullmatch(r"b(/\w[\w.]*)*", str(path.relative_to(tmp_path)), re.ASCII) for path in tmp_path.rglob("*")
     )
     assert HOSTILE in json.loads((tmp_path / "b" / "plan.json").read_text())["outputs"][0]["name"]
     played = checked_outputs(tmp_path / "b", es2=target == "gles2")
-    np.testing.assert_allclose(played, python_outputs(tmp_path / "b"), atol=1e-6 if precision != "fixed" else 0.02)
+    np.testing.assert_allclose(played, python_outputs(tmp_path / "b"), atol=1e-6)
     assert "1 x 5 x 6 x 9" in shell(tmp_path / "b", "make example CFLAGS='-Wall -Wextra -pedantic -Werror'")
 
 

@@ -13,7 +13,7 @@ from glcnn.graph.calibration import calibrate
 from glcnn.graph.model import Model
 from glcnn.images import load_image
 from glcnn.skyline.scene import generated_scene
-from tests.export.building import SANITIZE, checked_outputs, needs, shell
+from tests.export.building import SANITIZE, STRICT, checked_outputs, needs, shell
 from tests.export.test_export import python_outputs
 
 pytestmark = [pytest.mark.slow, needs("make", "cc")]
@@ -22,14 +22,13 @@ FRAME = (1, 3, 240, 360)
 
 
 def check_against_python(folder, target):
-    played = checked_outputs(folder, es2=target == "gles2", flags="-O1")
-    expected = python_outputs(folder)
-    assert np.isclose(played, expected, rtol=0, atol=1e-3 * np.abs(expected).max()).mean() > 0.999
+    played = checked_outputs(folder, es2=target == "gles2")
+    np.testing.assert_allclose(played, python_outputs(folder), rtol=1e-6, atol=1e-6)
 
 
 def example(folder, picture, target):
     Image.fromarray(picture).save(folder / "frame.ppm")
-    shell(folder, f"make build/example CFLAGS='-Wall -Wextra -pedantic -Werror {SANITIZE}' LDFLAGS='{SANITIZE}'")
+    shell(folder, f"make clean build/example CFLAGS='{STRICT} {SANITIZE}' LDFLAGS='{SANITIZE}'")
     return [line.split("\t") for line in shell(folder, "build/example frame.ppm", target == "gles2").splitlines()]
 
 

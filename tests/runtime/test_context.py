@@ -15,6 +15,7 @@ from glcnn.errors import DeviceError, InputError
 from glcnn.plan.target import TARGETS
 from glcnn.runtime import Context, Player, devices
 from glcnn.runtime.device import recognise
+from scripts import embedded
 from tests.runtime.plans import scaling_plan
 
 SHAPE = (1, 3, 70, 130)
@@ -61,6 +62,23 @@ def test_the_default_is_es_and_can_be_chosen_by_index(context):
 def test_a_true_es2_context():
     code = "c = Context.open(); print(c.device.target.dialect, c.device.target.float_targets, works(c))"
     assert python(code, MESA_GLES_VERSION_OVERRIDE="2.0") == "es100 False True"
+
+
+@pytest.mark.embedded
+@pytest.mark.skipif(not embedded.is_built(), reason="run scripts/build-embedded-compilers.sh")
+@pytest.mark.parametrize("name", embedded.DRIVERS)
+def test_an_embedded_driver_opens_on_every_platform_and_reports_its_target(name, monkeypatch):
+    monkeypatch.delenv("MESA_GLES_VERSION_OVERRIDE", raising=False)
+    code = f"""
+from dataclasses import replace
+from glcnn.plan.target import TARGETS
+from glcnn.runtime import egl
+for route in egl.adapters()[0]:
+    found = Context(egl.EglContext(route, False)).device.target
+    print(route.platform, replace(found, name={name!r}) == TARGETS[{name!r}])
+"""
+    lines = python(code, **embedded.shim_variables(embedded.DRIVERS[name])).splitlines()
+    assert lines == ["device True", "GBM True", "surfaceless True"]
 
 
 def test_no_driver_says_what_to_install():
