@@ -8,15 +8,15 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from glcnn.detect.datasets import Photo, find_annotations, read_dataset
 from glcnn.detect.datasets.photos import clean
 from glcnn.detect.marks import MARKS, draw_mark
 from glcnn.detect.settings import MAX_WORKING_SIZE, Settings
+from glcnn.detect.shrinking import load_working
 from glcnn.errors import InputError
 from glcnn.files import find_files
-from glcnn.images import IMAGE_SUFFIXES, load_reduced
+from glcnn.images import IMAGE_SUFFIXES
 from glcnn.training.detector.album import MAX_CLASSES, Scene
 from glcnn.training.detector.compositing import Compositor, cutouts, read_cutouts
 
@@ -158,9 +158,7 @@ def _class_pictures(folder: Path, backgrounds: Sequence[Path]) -> dict[str, list
 
 
 def _scene(photo: Photo, labels: Sequence[str], working_size: int) -> Scene:
-    pixels, (height, width) = load_reduced(photo.path, lambda *size: min(working_size / max(size), 1))
-    scale = min(working_size / max(height, width), 1)
-    size = max(round(width * scale), 1), max(round(height * scale), 1)
-    pixels = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.HAMMING))
+    pixels, size = load_working(photo.path, working_size)
+    scale = np.divide(pixels.shape[:2], size, dtype=np.float32)[[1, 0, 1, 0]]
     classes = np.array([labels.index(label) for label in photo.labels], np.int64)
-    return Scene(pixels, photo.boxes * np.float32(scale), classes)
+    return Scene(pixels, photo.boxes * scale, classes)
