@@ -58,15 +58,24 @@ def _errors(found: np.ndarray, expected: np.ndarray) -> tuple[float, float]:
     )
 
 
+def _middle(array: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    return array[tuple(slice((n - part) // 2, (n + part) // 2) for n, part in zip(array.shape, shape, strict=True))]
+
+
 def verify(model: Model, inputs: Sequence[np.ndarray], tolerance: float | None = None, **options: Any) -> Verdict:
-    """Layers that are fused into a later one are checked through it. `options` are Engine's."""
-    network = model.network([array.shape for array in inputs])
-    maps = network.head(inputs)
+    """Layers that are fused into a later one are checked through it. `options` are Engine's.
+
+    Of an input that runs in parts, one part from the middle is checked.
+    """
+    shapes = [array.shape for array in inputs]
     with Engine(model, **options) as engine:
+        binding = engine.bind(shapes)
+        graph, whole = binding.fit.graph, binding.network.head(inputs)
+        maps = [_middle(array, value.shape) for array, value in zip(whole, graph.inputs, strict=True)]
         try:
-            plan, stored = engine.trace(inputs)
+            plan, stored = engine.trace(shapes, maps)
         except NumericError:
-            for value, expected in reference.walk(network.graph, maps):
+            for value, expected in reference.walk(graph, maps):
                 if not np.isfinite(expected).all():
                     raise NumericError(
                         f"layer {value.name!r} is not finite on this input, in the reference too"
@@ -75,7 +84,7 @@ def verify(model: Model, inputs: Sequence[np.ndarray], tolerance: float | None =
     found = {port.name: (port, array) for port, array in zip(plan.outputs, stored, strict=True)}
     tolerance = TOLERANCES[plan.precision] if tolerance is None else tolerance
     layers = []
-    for value, expected in reference.walk(network.graph, maps):
+    for value, expected in reference.walk(graph, maps):
         if value.name in found:
             port, array = found[value.name]
             largest, l2 = _errors(array, expected)

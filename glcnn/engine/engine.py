@@ -216,7 +216,7 @@ class Engine:
     def _fit(self, graph: Graph) -> Fit:
         from glcnn.compiler import Compiler
 
-        new_compiler = partial(Compiler, self.target, self._precision, self._weights)
+        new_compiler = partial(Compiler, self.target, self._precision, self._weights, resizable=self._source.resizable)
         self._compiler = self._compiler or new_compiler()
         fitted = fit(graph, self._compiler.compile, self.target.texture_size)
         if not self._untuned:
@@ -231,5 +231,7 @@ class Engine:
         return fitted
 
     def _measure(self, plan: Plan) -> list[float]:
-        with Player(self._players.context, plan) as player:
-            return player.profile()
+        with self._players.context as context:
+            context.resources.keep_programs(plan.programs)  # or every candidate's would pile up
+            with Player(context, plan) as player:
+                return player.profile()

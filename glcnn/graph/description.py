@@ -31,8 +31,8 @@ def _check_labels(model: Model, picture: PictureInput, labels: Sequence[str]) ->
     """A list that is one too long, as with a background class, would shift every name."""
     shape = picture.shape(1, *picture.size) if picture.size else picture.shape(1, 224, 224)
     network = model.network([shape])
-    maps = [np.zeros(value.shape, np.float32) for value in network.graph.outputs]
-    counts = [class_count(output.shape) for output in network.tail(maps, [np.zeros(shape, np.float32)])]
+    maps = [np.ones(value.shape, np.float32) for value in network.graph.outputs]
+    counts = [class_count(output.shape) for output in network.tail(maps, [np.ones(shape, np.float32)])]
     if all(counts) and len(labels) not in counts:
         raise InputError(f"there are {len(labels)} labels, and the model has {counts[0]} classes")
 

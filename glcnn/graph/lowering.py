@@ -1,11 +1,13 @@
 """Runs a model's nodes on shapes, which builds the Graph and leaves the host its head and tail."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from math import prod
+from typing import Any
 
 import numpy as np
 
-from glcnn.errors import ModelError
+from glcnn.errors import ModelError, NumericError
 from glcnn.graph import limits
 from glcnn.graph.builder import Builder, Joined, Tensor
 from glcnn.graph.graph import Graph, Value
@@ -21,7 +23,7 @@ _READ_CHANNELS_FIRST = {"Conv", "ConvTranspose", "MaxPool", "AveragePool", "Glob
 _READ_CHANNELS_FIRST |= {"BatchNormalization", "InstanceNormalization", "DepthToSpace", "SpaceToDepth"}
 
 
-def input_roles(name: str, shape: Sequence[int], nodes: Sequence[Node]) -> Sequence[int]:
+def _input_roles(name: str, shape: Sequence[int], nodes: Sequence[Node]) -> Sequence[int]:
     """Which axis of a map each axis of an input is, so that a model wrapped in transposes moves nothing."""
     alike = {name}
     for node in nodes:
@@ -45,6 +47,15 @@ class _Lowering:
         self.nodes = nodes
         self.tensors = Constants(constants)  # all but those that the host computes
         self.host_nodes: list[Node] = []
+
+    def input(self, name: str, shape: tuple[int, ...]) -> tuple[Value, Layout]:
+        roles = _input_roles(name, shape, self.nodes)
+        batch, channels, height, width = (
+            prod(length for length, role in zip(shape, roles, strict=True) if role == axis) for axis in range(4)
+        )
+        value, layout = self.builder.graph.input(name, (batch, channels, height, width)), Layout.by_axis(shape, roles)
+        self.tensors[name] = self.builder.tensor(value, layout)
+        return value, layout
 
     def run(self) -> None:
         for node in self.nodes:
@@ -87,16 +98,49 @@ class _Lowering:
         index = outputs.index(value)
         return lambda maps: layout.unpack(maps[index])
 
-    def relabelled(self, names: Sequence[str]) -> list[Node]:
-        """The host's nodes, and those before them that only tell it how to read a map."""
-        wanted = {name for name in names if isinstance(self.tensors[name], View | Joined)}
+    def listed(self, crossing: Sequence[str]) -> tuple[tuple[str, str], ...]:
+        """The host's nodes, and those before them that tell it how to read a map."""
+        wanted = {name for name in crossing if self._is_relabelled(self.tensors[name])}
         found = set(self.host_nodes)
         for node in reversed(self.nodes):
             joins = node.operator.name == "Concat" and isinstance(self.tensors.get(node.outputs[0]), Joined)
             if (joins or node.operator.kind == "relabel") and not wanted.isdisjoint(node.outputs):
                 wanted.update(name for name in node.inputs if isinstance(self.tensors.get(name), View | Joined))
                 found.add(node)
-        return [node for node in self.nodes if node in found]
+        return tuple((node.name, node.operator.name) for node in self.nodes if node in found)
+
+    def _is_relabelled(self, tensor: Tensor) -> bool:
+        """Whether the host does more with a map than drop axes of length one."""
+        if not isinstance(tensor, View):
+            return isinstance(tensor, Joined)
+        layout = Layout.natural(tensor)
+        roles = [role for axis in range(len(tensor.shape)) for role in layout.roles(axis)]
+        return roles != sorted(set(roles)) or len(roles) > sum(length > 1 for length in tensor.shape)
+
+
+@dataclass(frozen=True)
+class _Tail:
+    """From the graph's outputs to the model's."""
+
+    fetches: Mapping[str, Fetch]
+    inputs: Mapping[str, tuple[int, np.dtype]]  # those that it reads, with their place among the model's
+    nodes: Sequence[Node]
+    opset: int
+    output_names: Sequence[str]
+    copies: bool  # False where each output is a whole map of its own, and so already a new array
+
+    def __call__(self, maps: Arrays, inputs: Arrays) -> Arrays:
+        tensors: dict[str, Any] = {name: fetch(maps) for name, fetch in self.fetches.items()}
+        tensors |= {name: np.asarray(inputs[position], dtype) for name, (position, dtype) in self.inputs.items()}
+        if self.nodes:
+            builder = Builder(self.opset, {})
+            with np.errstate(all="ignore"):
+                for node in self.nodes:
+                    tensors |= node.lower(builder, tensors)
+            for name in self.output_names:
+                if not np.isfinite(tensors[name]).all():
+                    raise NumericError(f"output {name!r} holds NaN or infinity after the nodes that run on the host")
+        return [np.array(tensors[name], np.float32, order="C", copy=self.copies or None) for name in self.output_names]
 
 
 @np.errstate(all="ignore")
@@ -111,52 +155,32 @@ def lower(
     """The network at one size. `shapes` has every input, in the model's order."""
     lowering = _Lowering(builder, nodes, constants)
     before_layers = {name for node in nodes if node.on_gpu for name in node.inputs}
-    sources: dict[Value, tuple[int, Layout]] = {}
+    packing = {}
     for position, (name, shape) in enumerate(shapes.items()):
         if dtypes[name].kind == "f" or name in before_layers:
-            roles = input_roles(name, shape, nodes)
-            batch, channels, height, width = (
-                prod(length for length, role in zip(shape, roles, strict=True) if role == axis) for axis in range(4)
-            )
-            value, layout = builder.graph.input(name, (batch, channels, height, width)), Layout.by_axis(shape, roles)
-            sources[value], lowering.tensors[name] = (position, layout), builder.tensor(value, layout)
+            value, layout = lowering.input(name, shape)
+            packing[value] = position, layout
     lowering.run()
 
-    tail_nodes = lowering.host_nodes
-    read = [name for node in tail_nodes for name in node.inputs if name not in shapes]
-    crossing = [name for name in dict.fromkeys([*output_names, *read]) if name in lowering.tensors]
+    read = [name for node in lowering.host_nodes for name in node.inputs]
+    wanted = dict.fromkeys([*output_names, *(name for name in read if name not in shapes)])
     fetches = {}
-    for name in crossing:
+    for name in (name for name in wanted if name in lowering.tensors):
         builder.begin(name)
         fetches[name] = lowering.fetch(lowering.tensors[name])
-    if not builder.graph.outputs:
-        listed = ", ".join(f"{node.name!r} ({node.operator.name})" for node in tail_nodes)
+    if not (outputs := builder.graph.outputs):
+        listed = ", ".join(f"{node.name!r} ({node.operator.name})" for node in lowering.host_nodes)
         raise ModelError(f"no output of the model comes from the GPU; its nodes run only in a tail: {listed}")
     needed = builder.graph.needed()
-    used = [value for value in needed if value.op is None]
-    graph = Graph(used, builder.graph.outputs, {value.name: value for value in needed})
-    direct = {name: position for position, name in enumerate(shapes) if any(name in n.inputs for n in tail_nodes)}
-    direct |= {name: position for position, name in enumerate(shapes) if name in output_names and name not in fetches}
-    packing = [sources[value] for value in used]
-    opset = builder.opset
-    # An output that is a whole map of its own is already a new array.
-    copies = not all(
-        lowering.tensors.get(name) is value for name, value in zip(output_names, graph.outputs, strict=False)
-    )
-    copies = copies or len(output_names) != len(graph.outputs)
+    graph = Graph([value for value in needed if value.op is None], outputs, {value.name: value for value in needed})
+    direct = {
+        name: (at, dtypes[name]) for at, name in enumerate(shapes) if name in read or name in wanted.keys() - fetches
+    }
+    whole_maps = [x if isinstance(x := lowering.tensors.get(name), Value) else None for name in output_names]
+    tail = _Tail(fetches, direct, lowering.host_nodes, builder.opset, output_names, whole_maps != outputs)
+    used = [packing[value] for value in graph.inputs]
 
     def head(inputs: Arrays) -> Arrays:
-        return [layout.pack(np.asarray(inputs[position], np.float32)) for position, layout in packing]
+        return [layout.pack(np.asarray(inputs[position], np.float32)) for position, layout in used]
 
-    def tail(maps: Arrays, inputs: Arrays) -> Arrays:
-        tensors = {name: fetch(maps) for name, fetch in fetches.items()}
-        tensors |= {name: np.asarray(inputs[position], dtypes[name]) for name, position in direct.items()}
-        if tail_nodes:
-            host = Builder(opset, {})
-            with np.errstate(all="ignore"):
-                for node in tail_nodes:
-                    tensors |= node.lower(host, tensors)  # type: ignore[arg-type]
-        return [np.array(tensors[name], np.float32, order="C", copy=copies or None) for name in output_names]
-
-    listed_nodes = lowering.relabelled(crossing)
-    return Network(graph, head, tail, tuple((node.name, node.operator.name) for node in listed_nodes))
+    return Network(graph, head, tail, lowering.listed(list(fetches)))

@@ -81,6 +81,8 @@ class Model:
         self._dtypes = {entry.name: entry.dtype for entry in self.inputs}
         if not self.inputs or len(self._dtypes) < len(self.inputs):
             raise ModelError("the model has no input, or two of one name")
+        if not all(isinstance(name, str) for name in self.output_names):
+            raise ModelError("the model is damaged: an output's name is not text")
         self._opset = opset_of(self.proto)
         self._nodes, self._constants = read_nodes(self.proto, self._dtypes)
         self._memory: dict[Any, Any] = {}

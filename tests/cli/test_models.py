@@ -144,3 +144,10 @@ def test_verify_reports_saturation(cli):
     cli("calibrate", "difference.onnx", "alike.npy", "-o", "out.onnx")
     outcome = cli("verify", "out.onnx", "opposed.npy", "--precision", "fixed")
     assert outcome.code == 1 and "100.00%" in outcome.out
+
+
+def test_verify_takes_an_input_that_runs_in_tiles(cli):
+    net = Net()
+    onnx.save(net.proto(net.conv(net.input(1, 1, 4, 4), 1, 1)), "wide.onnx")
+    (record,) = cli("verify", "wide.onnx", "--shape", "1,1,4,3000", "--target", "gles3", "--json").records
+    assert record["first_departure"] is None and record["layers"][0]["shape"][3] <= 2048

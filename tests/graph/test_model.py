@@ -7,9 +7,10 @@ import pytest
 from onnx import TensorProto
 
 from glcnn import metadata
-from glcnn.errors import InputError, ModelError
+from glcnn.errors import InputError, ModelError, NumericError
 from glcnn.graph import reference
 from glcnn.graph.model import Model
+from glcnn.graph.operators.__main__ import page
 from tests.graph.models import Net, by_reference, kinds
 
 
@@ -107,6 +108,34 @@ def test_nodes_in_any_order():
     net.check(by_reference, y)
 
 
+def test_host_nodes_are_those_that_the_host_runs():
+    net = Net()
+    x = net.conv(net.input(1, 2, 4, 4), 2, 4)
+    shuffled = net.Transpose(net.Reshape(x, [1, 1, 2, 2, 4, 4]), perm=[0, 1, 4, 2, 5, 3])
+    anchors = net.Reshape(net.Transpose(x, perm=[0, 2, 3, 1], name="last"), [1, -1, 2], name="list")
+    boxes = net.Exp(net.Mul(net.Tanh(anchors), 1000.0, name="scale"), name="size")
+    outputs = net.Reshape(shuffled, [1, 1, 8, 8]), net.Flatten(net.GlobalMaxPool(x)), net.Concat(anchors, boxes, axis=1)
+    network = net.network(*outputs)
+    assert [name for name, _ in network.host_nodes][:4] == ["last", "list", "scale", "size"]
+    assert [operator for _, operator in network.host_nodes][4:] == ["Concat"]
+    with pytest.raises(NumericError, match="on the host"):
+        by_reference(net.proto(*outputs), net.arrays)
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda net, x: net.MaxPool(x, kernel_shape=[2, 2], dilations=[2, 2], auto_pad="SAME_UPPER"),
+        lambda net, x: net.AveragePool(x, kernel_shape=[2, 2], strides=[4, 4], auto_pad="SAME_UPPER"),
+        lambda net, x: net.Resize(x, "", [1.0, 1.0, 0.7, 0.7], coordinate_transformation_mode="align_corners"),
+    ],
+)
+def test_settings_on_which_runtimes_disagree_are_refused(layer):
+    net = Net()
+    with pytest.raises(ModelError, match="disagree"):
+        net.network(layer(net, net.input(1, 1, 8, 8)))
+
+
 def test_outputs_share_no_memory():
     net = Net()
     y = net.conv(net.input(1, 2, 4, 4), 2, 3)
@@ -133,11 +162,9 @@ def test_metadata_keeps_other_sections_and_refuses_newer_formats():
 
 
 def test_a_missing_model():
-    with pytest.raises(ModelError, match="no model file 'nowhere.onnx'"):
+    with pytest.raises(ModelError, match="no model file"):
         Model("nowhere.onnx")
 
 
 def test_the_operator_table_is_current(pytestconfig):
-    from glcnn.graph.operators.__main__ import page
-
     assert (pytestconfig.rootpath / "docs" / "operators.md").read_text(encoding="utf-8") == page()

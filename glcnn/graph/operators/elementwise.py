@@ -73,6 +73,8 @@ def power(b: Builder, x: Tensor, exponent: Tensor) -> Tensor:
                 return b.apply("mul", b.apply("mul", x, x), x)
             case 0.5 if not isinstance(x, np.ndarray):
                 return b.apply("sqrt", x)
+    if isinstance(x, np.ndarray) and x.dtype.kind != "f" and not isinstance(exponent, np.ndarray):
+        raise ValueError("a map cannot hold integers")
     raised = b.apply("pow", x, exponent)
     return raised.astype(x.dtype) if isinstance(raised, np.ndarray) and isinstance(x, np.ndarray) else raised
 

@@ -204,6 +204,10 @@ def _pool(
     padding = _pads(x, pads, auto_pad, extent, stride)
     if any(pad >= extent[side % 2] for side, pad in enumerate(padding)):
         raise ValueError("its pads are not smaller than its kernel")
+    if auto_pad.startswith("SAME") and (extent != kernel or max(np.subtract(stride, kernel)) > 1):
+        raise ValueError(
+            "runtimes disagree on SAME padding with dilations or gaps between windows; export it with pads"
+        )
     counted = padding if counts_pads else (0, 0, 0, 0)
     source = b.map(x)
     if ceil_mode and not auto_pad.startswith("SAME"):
