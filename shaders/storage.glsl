@@ -29,6 +29,10 @@
 {% endmacro %}
 
 {% macro encode(storage) %}
+{% if storage.half %}
+    // Rounded to the nearest fp16 number: a driver may truncate, and that bias adds up over the layers.
+    value = uintBitsToFloat((floatBitsToUint(value) + 0x1000u) & 0xffffe000u);
+{% endif %}
 {% if storage.kind == "bits32" %}
     return floatBitsToUint(value);
 {% elif storage.kind == "bits16" %}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from glcnn.compiler.builder import Builder, Library
-from glcnn.compiler.choices import Menus, options, quick
+from glcnn.compiler.choices import Menus, Option, options, quick
 from glcnn.compiler.fusion import Stage, stages
 from glcnn.compiler.job import Choice, Job
 from glcnn.compiler.lowering import Lowering, conv_job
@@ -16,9 +16,14 @@ from glcnn.graph.ops import Conv
 from glcnn.plan.plan import Plan
 from glcnn.plan.target import Target
 
+_SMALL_PICTURE = 192 * 192
+
 
 class Compiler:
-    """Compiles one network. The first size settles the choices, so later sizes reuse every program and weight."""
+    """Compiles one network. The first size settles the choices, so later sizes reuse every program and weight.
+
+    If the network is `resizable`, a first picture that is tiny does not settle them as if all were.
+    """
 
     def __init__(
         self,
@@ -26,12 +31,13 @@ class Compiler:
         precision: str = "auto",
         weights: str = "auto",
         choices: Mapping[str, Choice] | None = None,
+        resizable: bool = False,
     ) -> None:
         if weights not in ("auto", "texture", "uniform", "constant"):
             raise InputError(f"weights must be auto, texture, uniform or constant, not {weights!r}")
         self.target, self.precision, self.weights = target, resolve(precision, target), weights
         self.choices = dict(choices or {})
-        self._library = Library()
+        self._resizable, self._library = resizable, Library()
 
     def menus(self, graph: Graph) -> Menus:
         _, _, fused, jobs = self._prepare(graph)
@@ -39,7 +45,7 @@ class Compiler:
         for stage in fused:
             if stage.anchor in jobs:
                 key, job = jobs[stage.anchor]
-                names, _ = menus.setdefault(key, ([], options(job, self.target, self.weights)))
+                names, _ = menus.setdefault(key, ([], self._menu(job, graph)))
                 names += (value.name for value in stage.values)
         return menus
 
@@ -47,10 +53,10 @@ class Compiler:
         """With `every_map`, the map of each stage is an output too, and is stored just as it would be otherwise."""
         simple, precision, fused, jobs = self._prepare(graph)
         # Of several copies of a layer, the largest speaks for all.
-        undecided = {
-            key: job for key, job in sorted(jobs.values(), key=lambda both: both[1].macs) if key not in self.choices
-        }
-        choices = self.choices | quick({key: options(job, self.target, self.weights) for key, job in undecided.items()})
+        largest = dict(sorted(jobs.values(), key=lambda both: both[1].macs))
+        choices = self.choices | quick(
+            {key: self._menu(job, graph) for key, job in largest.items() if key not in self.choices}
+        )
         # Holding every map takes more than the target's memory, but only the local GPU runs such a plan.
         target = replace(self.target, memory=8 * self.target.memory) if every_map else self.target
         builder = Builder(target, precision, self._library)
@@ -65,6 +71,14 @@ class Compiler:
         plan = builder.plan(self.precision, inputs, [(value.name, lowering.output(value)) for value in outputs])
         self.choices = choices
         return plan
+
+    def _menu(self, job: Job, graph: Graph) -> list[Option]:
+        pixels = max(value.shape[0] * value.shape[2] * value.shape[3] for value in graph.inputs)
+        growth = max(1, round((_SMALL_PICTURE / pixels) ** 0.5)) if self._resizable else 1
+        batch, channels, height, width = job.shape
+        if growth > 1:
+            job = replace(job, shape=(batch, channels, height * growth, width * growth))
+        return options(job, self.target, self.weights)
 
     def _prepare(self, graph: Graph) -> tuple[Graph, Precision, list[Stage], dict[Value, tuple[str, Job]]]:
         simple = simplified(graph)

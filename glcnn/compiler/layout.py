@@ -65,6 +65,7 @@ class Sheet:
     format: Format
     data: np.ndarray | None = field(default=None, repr=False)
     private: bool = False  # it outlives the draws, so it shares its texture with no other sheet
+    exact: bool = False  # a texture of the caller's may stand in for its own
 
     @property
     def extent(self) -> XY:
@@ -155,7 +156,15 @@ def place(name: str, shape: Shape, form: Form, target: Target, style: Style = "s
     return Map(shape, form, Sheet(form, image, cell, pitch, *grid, form.storage.format))
 
 
-def texture_size(extent: XY, target: Target) -> XY:
-    """In fp16, only the texel centres of a power-of-two texture have exact coordinates."""
-    width, height = (side if target.highp else 1 << (side - 1).bit_length() for side in extent)
-    return width, height
+def texture_size(sheet: Sheet, target: Target) -> XY:
+    def side(length: int) -> int:
+        power = 1 << (length - 1).bit_length()
+        # In fp16, only the texel centres of a power-of-two texture have exact coordinates.
+        if not target.highp:
+            return power
+        # llvmpipe compiles a program again when a side of one of its textures becomes a power of two.
+        if target.software and length == power < target.texture_size and not sheet.exact:
+            return max(length + 1, 3)
+        return length
+
+    return side(sheet.extent[0]), side(sheet.extent[1])

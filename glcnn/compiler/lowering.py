@@ -105,6 +105,7 @@ class Lowering:
     def _input(self, value: Value) -> Map:
         form = Form(3, Storage("byte")) if value.pixels else self._builder.precision.form(value, wide=True)
         made = place(value.name, value.shape, form, self._builder.target)
+        made.sheet.exact = True
         if value.pixels:
             made.sheet.format = "rgb8"
         return made

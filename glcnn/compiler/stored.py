@@ -14,7 +14,7 @@ def stored_map(name: str, array: Floats, form: Form, target: Target) -> Map:
     """Packed just as an input is."""
     batch, channels, height, width = array.shape
     made = place(name, (batch, channels, height, width), form, target, "tall")
-    texture = Texture(*texture_size(made.sheet.extent, target), made.sheet.format)
+    texture = Texture(*texture_size(made.sheet, target), made.sheet.format)
     plan = Plan(target.name, target.dialect, "", [texture], [], [], [made.port(name, 0)], [])
     (region,) = Packer(plan).pack([np.nan_to_num(array)])
     made.sheet.data = np.pad(

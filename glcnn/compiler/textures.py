@@ -35,7 +35,7 @@ class _Slot:
 
 def assign(lives: Mapping[Sheet, Life], target: Target) -> tuple[list[Texture], dict[Sheet, int]]:
     """Largest first, each sheet joins the free texture that grows least, unless a new one is smaller."""
-    sizes = {sheet: (*texture_size(sheet.extent, target), sheet.form.layers) for sheet in lives}
+    sizes = {sheet: (*texture_size(sheet, target), sheet.form.layers) for sheet in lives}
     slots: list[_Slot] = []
     homes: dict[Sheet, int] = {}
     for sheet in sorted(lives, key=lambda sheet: -_texels(sizes[sheet])):

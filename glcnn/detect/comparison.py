@@ -64,15 +64,16 @@ def compare(classifier: Classifier, strides: Sequence[int], repeats: int, **opti
     windows, pictures = classifier.windows, levels()
     if 0 in window_count(LEVEL_SIZE, windows.size, (1, 1)):
         raise ModelError(f"the model's window is larger than a level of {LEVEL_SIZE[1]}x{LEVEL_SIZE[0]}")
-    with Engine(partial(_window_graph, windows), **options) as single:
+    with Engine(_window_graph(windows, 1), **options) as single:
         for step in strides:
             stride = step, step
+            cut = sliding_window_view(pictures, (*windows.size, 3), (1, 2, 3))[:, ::step, ::step, 0]
+            count = math.prod(cut.shape[:3])
             # An engine each, so that each is tuned for its own shape.
             with (
-                Engine(partial(_window_graph, windows), **options) as batch,
-                Engine(partial(shared_graph, windows, stride), **options) as shared,
+                Engine(_window_graph(windows, count), **options) as batch,
+                Engine(shared_graph(windows, stride, pictures.shape), **options) as shared,
             ):
-                cut = sliding_window_view(pictures, (*windows.size, 3), (1, 2, 3))[:, ::step, ::step, 0]
                 ways = [
                     partial(_one_by_one, single, cut),
                     partial(_in_one_batch, batch, cut),
@@ -81,7 +82,6 @@ def compare(classifier: Classifier, strides: Sequence[int], repeats: int, **opti
                 results = np.stack([way() for way in ways])
                 single_ms, batch_ms, shared_ms = _medians(ways, repeats)
                 precision = shared.plan(pictures.shape).precision
-            count = math.prod(cut.shape[:3])
             difference = float(np.ptp(results, axis=0).max() / max(np.abs(results).max(), 1e-2))
             yield Row(
                 stride=step,
@@ -100,9 +100,9 @@ def compare(classifier: Classifier, strides: Sequence[int], repeats: int, **opti
             )
 
 
-def _window_graph(windows: Windows, shape: Sequence[int]) -> Graph:
+def _window_graph(windows: Windows, count: int) -> Graph:
     graph = Graph()
-    graph.outputs = graph.inline(windows.graph, [graph.input("windows", (shape[0], 3, *windows.size), pixels=True)])
+    graph.outputs = graph.inline(windows.graph, [graph.input("windows", (count, 3, *windows.size), pixels=True)])
     return graph
 
 

@@ -65,6 +65,11 @@ class Source:
     network: Callable[[Shapes], Network]
     plan: Plan | None = None  # a bundle's, which needs no compiler
 
+    @property
+    def resizable(self) -> bool:
+        """Whether the height and the width may change."""
+        return any(slot.shape is None or slot.shape[1:].count(None) > 1 for slot in self.slots)
+
     def accept(self, given: Any) -> tuple[list[np.ndarray | Texture], Shapes]:
         inputs = list(map(Slot.accept, self.slots, in_order([slot.name for slot in self.slots], given)))
         return inputs, tuple(map(Slot.shape_of, self.slots, inputs))
