@@ -41,7 +41,7 @@ class Process(ABC):
                 text=True,
                 env=environment,
                 cwd=Path(__file__).parents[1],
-                start_new_session=True,
+                process_group=0,
             )
         try:
             first = self._receive()

@@ -141,6 +141,10 @@ def fuzz(first: int, count: int) -> int:
     with ExitStack() as stack:
         stack.callback(faulthandler.cancel_dump_traceback_later)
         extractor = stack.enter_context(glcnn.SkylineExtractor("skyline"))
+        for intact, use in models:  # If these were refused, so would every case be, and prove nothing.
+            onnx.save(intact, folder / "intact")
+            use(folder / "intact")
+        (folder / "intact").unlink()
         for case in range(first, first + count):
             random, kind = Random(case), "model" if case % 2 else "image"
             model, use = random.choice(models) if kind == "model" else (None, extractor.extract)
