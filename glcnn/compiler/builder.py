@@ -4,12 +4,13 @@ import hashlib
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
 from glcnn.compiler import source, textures
-from glcnn.compiler.layout import Map, Sheet, Style, batch_columns, place
+from glcnn.compiler.layout import RASTER_BLOCK, Map, Sheet, Style, batch_columns, place
 from glcnn.compiler.precision import Precision
 from glcnn.compiler.shader import Kernel
 from glcnn.compiler.storage import Form
@@ -155,8 +156,8 @@ class Builder:
             if kernel.parameters is not None:
                 uniforms["parameters"] = kernel.parameters[own]
             program = programs[kernel.vertex, kernel.bodies[own % len(kernel.bodies)]]
-            viewport = (*rect[:2], 2 * rect[2] + 2, 2 * rect[3] + 2) if self.target.software else rect
-            draws.append(Draw(program, homes[sheet], sheet.form.layers, viewport, rect, samplers, uniforms))
+            for viewport, scissor in _framed(rect, self.target):
+                draws.append(Draw(program, homes[sheet], sheet.form.layers, viewport, scissor, samplers, uniforms))
         return draws
 
 
@@ -172,6 +173,18 @@ def _places(each: _Pass) -> list[tuple[int, Rect]]:
         parts = [(x + column * sheet.image[0], y + row * sheet.image[1], width, height) for row, column in images]
     corners = {cell: sheet.corner(cell) for cell in each.cells or each.kernel.cells}
     return [(cell, (left + x, top + y, w, h)) for cell, (left, top) in corners.items() for x, y, w, h in parts]
+
+
+def _framed(rect: Rect, target: Target) -> list[tuple[Rect, Rect]]:
+    """Viewports and scissors. For llvmpipe the viewport is twice as large (shaders/vertex.glsl), which has a limit."""
+    if not target.software:
+        return [(rect, rect)]
+    (left, top, width, height), most = rect, target.texture_size // 2 - RASTER_BLOCK
+    pieces = (
+        (left + x, top + y, min(most, width - x), min(most, height - y))
+        for y, x in product(range(0, height, most), range(0, width, most))
+    )
+    return [((x, y, 2 * across + 2, 2 * down + 2), (x, y, across, down)) for x, y, across, down in pieces]
 
 
 def _described(use: tuple[str, _Pass]) -> str:

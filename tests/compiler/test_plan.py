@@ -44,6 +44,10 @@ def test_a_job_past_the_limits_is_refused(context, limits, cause):
         compiler_for(context, replace(TARGETS["gles3"], **limits)).compile(sequence((1, 3, 60, 70), *LAYERS))
 
 
+def test_a_map_as_wide_as_the_largest_texture(context):
+    assert_matches(context, sequence((1, 3, 5, context.device.target.texture_size), "tanh"))
+
+
 def test_desktop_gl():
     desktop = Context.open(desktop=True)
     try:
