@@ -44,11 +44,14 @@ def main(model: str = "logos-paper") -> None:
         scores = np.ascontiguousarray(engine.run(pictures)[0].transpose(0, 2, 3, 1))
         print(engine.device)
     flat, lattice = scores.reshape(-1, scores.shape[-1]), mrf.grid(*scores.shape[:-1])
-    nowhere, parameters = np.zeros((len(flat), 4), np.float32), parameters_of("mrf", classifier.settings.methods)
+    windows, parameters = (
+        np.tile(np.float32([0, 0, 64, 64]), (len(flat), 1)),
+        parameters_of("mrf", classifier.settings.methods),
+    )
     random = noise(*scores.shape)
     runs = {
         "default MRF on its scores, potentials included": lambda: smooth(
-            Candidates(np.arange(len(flat)), flat, nowhere, nowhere, lattice), parameters
+            Candidates(np.arange(len(flat)), flat, windows, windows, lattice), parameters
         ),
         "-log p and Potts(0.5) on its scores": lambda: mrf.minimise(mrf.log_unary(scores), mrf.Potts(0.5)),
         "-log p and Potts(0.3) on noise": lambda: mrf.minimise(mrf.log_unary(random), mrf.Potts(0.3)),

@@ -12,7 +12,7 @@ from glcnn.detect.pyramid import Pyramid
 from glcnn.graph.ops import Floats
 
 # A window more than REACH links from every object score of FAINT or more is background, whatever the method.
-FAINT = 0.03
+FAINT = 0.1
 REACH = 2
 
 
@@ -63,10 +63,9 @@ class Candidates:
         return cls(numbers, scores, windows, boxes, lattice, parts[0].density)
 
     @cached_property
-    def unlikeness(self) -> Floats:
-        """For each edge, how much its two windows' background scores differ."""
-        first, second = self.scores[:, 0].take(self.lattice.edges.T)
-        return np.abs(first - second)
+    def log_sizes(self) -> Floats:
+        """The log of each window's width over 64 px, held to the range from 9 to 470 px."""
+        return np.log((self.windows[:, 2] - self.windows[:, 0]) / 64).clip(-2, 2)
 
 
 def _moved(windows: Floats, offsets: Floats, corners: bool) -> Floats:

@@ -1,4 +1,4 @@
-"""Fits every inference method to validation photos, by one search with one budget of trials."""
+"""Fits every inference method to validation photos, by one search whose trials grow with the parameters."""
 
 import math
 import time
@@ -6,35 +6,38 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from glcnn.detect.candidates import Candidates
+from glcnn import mrf
+from glcnn.detect.candidates import FAINT, Candidates
 from glcnn.detect.inference import METHODS, Method, Parameters, parameters_of
-from glcnn.detect.metrics import Example, Tally, window_counts
+from glcnn.detect.metrics import IGNORED, Example, Tally, window_counts
 from glcnn.graph.ops import Floats
+from glcnn.mrf.lattice import Indices
 
-TRIALS_A_PARAMETER = 20
 FALSE_ALARMS = 0.025  # the share of photos with no object that may get a box
 
+_SCAN, _GENERATIONS = 8, 6
+_CHANCE = 0.005  # a difference in F1 that says nothing about other photos
 _SUPPORTS = (2.0, 8.0, 32.0)
-_MOST_WINDOWS = 400_000  # candidates that the search labels in each trial
+_MOST_WINDOWS, _LEAST_WINDOWS = 1_000_000, 40_000  # candidates that the search labels in each trial
 
 
 def fit_methods(examples: Sequence[Example], seconds: float = math.inf) -> dict[str, dict[str, float]]:
     """`Settings.methods`: for each method, the parameters with the best window F1, then the best box threshold.
 
-    Short of time, every method's search is cut to its share of `seconds`.
+    Short of `seconds`, the searches stay whole and use fewer of the photos.
     """
-    order = np.random.default_rng(0).permutation(len(examples))
-    windows = np.cumsum([len(examples[index].truth) for index in order])
-    sample = [examples[index] for index in order[: 1 + np.searchsorted(windows, _MOST_WINDOWS)]]
+    end = time.monotonic() + seconds
+    shuffled = [examples[index] for index in np.random.default_rng(0).permutation(len(examples))]
+    # Even the smallest sample must hold an object.
+    shuffled.insert(0, shuffled.pop(int(np.argmax([example.positives > 0 for example in shuffled]))))
+    affordable = math.inf
+    if seconds < math.inf:
+        a_window = _seconds_a_window(_first(shuffled, _LEAST_WINDOWS))
+        affordable = 0.7 * (end - time.monotonic()) / a_window
+    sample = _first(shuffled, min(_MOST_WINDOWS, max(_LEAST_WINDOWS, affordable)))
     found = Candidates.joined([example.found for example in sample])
-    end, unfitted = time.monotonic() + seconds, sum(len(method.spans) for method in METHODS.values())
-    fitted = {}
-    for name, method in METHODS.items():
-        share = (end - time.monotonic()) * len(method.spans) / (unfitted + 1)
-        unfitted -= len(method.spans)
-        parameters = _search(method, found, sample, time.monotonic() + share)
-        fitted[name] = parameters | _fit_boxes(name, parameters, examples)
-    return fitted
+    searched = {name: _search(method, found, sample) for name, method in METHODS.items()}
+    return {name: parameters | _fit_boxes(name, parameters, examples) for name, parameters in searched.items()}
 
 
 def scores_of(examples: Iterable[Example], fitted: Mapping[str, Parameters]) -> dict[str, dict[str, float | None]]:
@@ -46,8 +49,31 @@ def scores_of(examples: Iterable[Example], fitted: Mapping[str, Parameters]) -> 
     return {name: tally.figures() for name, tally in tallies.items()}
 
 
-def _search(method: Method, found: Candidates, examples: Sequence[Example], deadline: float) -> dict[str, float]:
-    """A scan of the threshold, then a random local search whose steps shrink. Steps are in log odds or logs."""
+def _first(examples: Sequence[Example], windows: float) -> Sequence[Example]:
+    totals = np.cumsum([len(example.truth) for example in examples])
+    return examples[: 1 + np.searchsorted(totals, windows)]
+
+
+def _seconds_a_window(examples: Sequence[Example]) -> float:
+    """What all the searches take for each candidate window."""
+    found, total = Candidates.joined([example.found for example in examples]), 1e-9
+    for name, method in METHODS.items():
+        method.label(found, parameters_of(name, {}))  # compiles
+        start = time.monotonic()
+        method.label(found, parameters_of(name, {}))
+        total += (time.monotonic() - start) * (_SCAN + _GENERATIONS * (1 + 2 * _pairs(method)))
+    return total / max(1, len(found.numbers))
+
+
+def _pairs(method: Method) -> int:
+    return 2 * len(method.spans) - 1
+
+
+def _search(method: Method, found: Candidates, examples: Sequence[Example]) -> dict[str, float]:
+    """An evolution strategy in log odds and logs. A threshold on scores is solved exactly; any other is scanned first.
+
+    Each generation moves to the mean of its best trials, not to the best, which fits chance less.
+    """
     truth = np.concatenate([example.truth for example in examples])
     positives = sum(example.positives for example in examples)
     default, least, most = np.array(list(method.spans.values())).T
@@ -59,29 +85,44 @@ def _search(method: Method, found: Candidates, examples: Sequence[Example], dead
         values = np.exp(point) / np.where(most < 1, 1 + np.exp(point), 1)
         return {name: float(f"{value:.4g}") for name, value in zip(method.spans, values, strict=True)}
 
-    def f1(point: np.ndarray) -> float:
-        return window_counts(method.label(found, named(point)), truth, positives).f1
+    def tried(point: np.ndarray) -> tuple[float, dict[str, float]]:
+        parameters = named(point)
+        if method.regrade is None:
+            return window_counts(method.label(found, parameters), truth, positives).f1, parameters
+        f1, threshold = _best_cut(method.regrade(found, parameters), truth, positives)
+        return f1, parameters | {"threshold": float(np.clip(threshold, least[0], most[0]))}
 
-    low, high, best = stretched(least), stretched(most), stretched(default)
-    scan = [np.array([threshold, *best[1:]]) for threshold in np.linspace(low[0], high[0], 8)[1:-1]]
-    random, trials, best_f1 = np.random.default_rng(0), TRIALS_A_PARAMETER * len(best), f1(best)
-    step, improved = np.zeros(len(best)), False
-    for trial in range(trials):
-        if time.monotonic() > deadline:
-            break
-        if trial < len(scan):
-            point = scan[trial]
-        else:
-            # A step that helped is taken again; one that did not is tried backwards, then replaced.
-            if not improved:
-                fresh = trial % 2 == 0 or not step.any()
-                step = random.normal(0, 0.8 * 0.2 ** (trial / trials), len(best)) if fresh else -step
-            point = np.clip(best + step, low, high)
-        score = f1(point)
-        improved = score > best_f1 and trial >= len(scan)
-        if score > best_f1:
-            best, best_f1 = point, score
-    return named(best)
+    def mean_of_best(points: np.ndarray, count: int) -> np.ndarray:
+        trials.extend(map(tried, points))
+        f1 = np.array([score for score, _ in trials[-len(points) :]])
+        return points[f1 >= np.sort(f1)[-count]].mean(0)
+
+    trials: list[tuple[float, dict[str, float]]] = []
+    low, high, centre, random = stretched(least), stretched(most), stretched(default), np.random.default_rng(0)
+    if method.regrade is None:
+        scan = np.tile(centre, (_SCAN, 1))
+        scan[:, 0] = np.linspace(low[0], high[0], _SCAN + 2)[1:-1]
+        centre = mean_of_best(scan, 1)
+    for generation in range(_GENERATIONS):
+        steps = random.normal(0, 0.3 ** (generation / _GENERATIONS), (_pairs(method), len(centre)))
+        points = np.clip([centre, *(centre + steps), *(centre - steps)], low, high)
+        centre = mean_of_best(points, max(1, len(points) // 4))
+    last, best = tried(centre), max(trials, key=lambda trial: trial[0])
+    return best[1] if best[0] > last[0] + _CHANCE else last[1]
+
+
+def _best_cut(scores: Floats, truth: Indices, positives: int) -> tuple[float, float]:
+    """The best window F1 that any threshold on these scores gives, and that threshold."""
+    labels = mrf.maximum(scores, FAINT)
+    claimed = np.flatnonzero((labels > 0) & (truth != IGNORED))
+    strengths = scores[claimed, labels[claimed]]
+    order = np.argsort(-strengths)
+    steps = np.append(strengths[order], FAINT).astype(np.float64)
+    f1 = 2 * np.cumsum((labels == truth)[claimed[order]]) / (np.arange(1, len(order) + 1) + positives)
+    f1[steps[:-1] == steps[1:]] = 0  # no threshold parts equal scores
+    if not f1.any():
+        return 0.0, 0.5
+    return float(f1.max()), float(steps[f1.argmax() :][:2].mean())
 
 
 def _fit_boxes(name: str, parameters: Parameters, examples: Sequence[Example]) -> dict[str, float]:
@@ -105,5 +146,5 @@ def _best_threshold(scores: Floats, right: np.ndarray, wanted: int, empty: Seque
     f1 = 2 * (kept & right).sum(1) / np.maximum(1, kept.sum(1) + wanted)
     alarms = (np.array(empty) >= thresholds[:, None]).sum(1)
     f1[alarms > max(FALSE_ALARMS * len(empty), alarms.min())] = -1
-    close = thresholds[f1 >= f1.max() - 0.005]
+    close = thresholds[f1 >= f1.max() - _CHANCE]
     return float(f1.max()), float(close[len(close) // 2])

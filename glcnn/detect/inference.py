@@ -28,24 +28,24 @@ class Span(NamedTuple):
 @dataclass(frozen=True)
 class Method:
     title: str
+    spans: Mapping[str, Span]  # the threshold first
     label: Callable[[Candidates, Parameters], Indices]
-    spans: Mapping[str, Span]
+    regrade: Callable[[Candidates, Parameters], Floats] | None = None  # where labels are these scores, thresholded
 
 
-def _maximum(found: Candidates, parameters: Parameters) -> Indices:
-    return mrf.maximum(found.scores, parameters["threshold"])
+def _thresholded(title: str, spans: Mapping[str, Span], regrade: Callable[[Candidates, Parameters], Floats]) -> Method:
+    return Method(title, spans, lambda found, given: mrf.maximum(regrade(found, given), given["threshold"]), regrade)
 
 
-def _average(found: Candidates, parameters: Parameters) -> Indices:
+def _averaged(found: Candidates, parameters: Parameters) -> Floats:
     scores, weights = found.scores, _weights(found, parameters)
     for _ in range(round(parameters["passes"])):
         scores = mrf.weighted_average(scores, weights, found.lattice)
-    return mrf.maximum(scores, parameters["threshold"])
+    return scores
 
 
-def _boost(found: Candidates, parameters: Parameters) -> Indices:
-    boosted = mrf.neighbour_boost(found.scores, _weights(found, parameters), found.lattice, parameters["vote"])
-    return mrf.maximum(boosted, parameters["threshold"])
+def _boosted(found: Candidates, parameters: Parameters) -> Floats:
+    return mrf.neighbour_boost(found.scores, _weights(found, parameters), found.lattice, parameters["vote"])
 
 
 def _paper(found: Candidates, parameters: Parameters) -> Indices:
@@ -59,8 +59,9 @@ def _paper(found: Candidates, parameters: Parameters) -> Indices:
 def smooth(found: Candidates, parameters: Parameters, costs: ArrayLike | None = None) -> Indices:
     """The default MRF. `costs` replaces its Potts term by a class-to-class matrix."""
     unary = mrf.log_unary(found.scores, parameters["floor"])
-    unary[:, 0] += math.log(1 / parameters["threshold"] - 1)
-    weights = _weights(found, parameters) * np.exp(-parameters["contrast"] * found.unlikeness)
+    # An object covers as many windows on a fine level as on a coarse one, but a fine level has far more.
+    unary[:, 0] += math.log(1 / parameters["threshold"] - 1) + parameters["size_prior"] * found.log_sizes
+    weights = _weights(found, parameters)
     # At a finer stride a region's area grows faster than its outline.
     weights[found.lattice.axes > 0] *= found.density
     pairwise = mrf.Potts(weights) if costs is None else mrf.Costs(costs, weights)
@@ -72,41 +73,28 @@ def _weights(found: Candidates, parameters: Parameters) -> Floats:
     return np.array([across, within, within], np.float32).take(found.lattice.axes)
 
 
-_THRESHOLD = Span(0.5, FAINT, 0.999)
+_THRESHOLD = Span(0.5, FAINT, 0.9999)
+_WEIGHTS = {"weight": Span(0.2, 0.003, 8), "scale_weight": Span(0.2, 0.003, 8)}
 
 METHODS = {
-    "max": Method("maximum value", _maximum, {"threshold": _THRESHOLD}),
-    "average": Method(
-        "weighted average",
-        _average,
-        {
-            "threshold": _THRESHOLD,
-            "weight": Span(0.5, 0.01, 4),
-            "scale_weight": Span(0.5, 0.01, 4),
-            "passes": Span(1, 1, 3.4),
-        },
+    "max": _thresholded("maximum value", {"threshold": _THRESHOLD}, lambda found, _: found.scores),
+    "average": _thresholded(
+        "weighted average", {"threshold": _THRESHOLD, **_WEIGHTS, "passes": Span(1, 1, 3.4)}, _averaged
     ),
-    "boost": Method(
-        "neighbour boosting",
-        _boost,
-        {
-            "threshold": Span(0.9, FAINT, 3),
-            "weight": Span(0.2, 0.01, 2),
-            "scale_weight": Span(0.2, 0.01, 2),
-            "vote": _THRESHOLD,
-        },
+    "boost": _thresholded(
+        "neighbour boosting", {"threshold": Span(0.9, FAINT, 50), **_WEIGHTS, "vote": Span(0.8, FAINT, 0.999)}, _boosted
     ),
-    "mrf-paper": Method("MRF as printed", _paper, {"threshold": _THRESHOLD}),
+    "mrf-paper": Method("MRF as printed", {"threshold": _THRESHOLD}, _paper),
     "mrf": Method(
         "default MRF",
-        smooth,
         {
-            "threshold": Span(0.3, 0.005, 0.99),
+            "threshold": Span(0.4, 0.01, 0.999),
             "weight": Span(0.4, 0.01, 8),
-            "scale_weight": Span(0.2, 0.01, 8),
-            "floor": Span(0.01, 0.0001, 0.5),
-            "contrast": Span(0.5, 0.01, 8),
+            "scale_weight": Span(0.3, 0.01, 8),
+            "floor": Span(0.005, 0.0001, 0.5),
+            "size_prior": Span(0.4, 0.01, 4),
         },
+        smooth,
     ),
 }
 
