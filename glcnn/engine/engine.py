@@ -1,5 +1,6 @@
 """The public face of the compiler and the runtime."""
 
+import operator
 import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -118,9 +119,13 @@ class Engine:
 
     def bind(self, shape: ShapesLike) -> Binding:
         """Compiles for one input shape, or for a list of them, and touches no texture."""
-        shapes = np.array([shape]).tolist() if all(np.ndim(length) == 0 for length in shape) else shape
+        try:
+            several: Any = shape if np.ndim(shape[0]) else [shape]
+            shapes = tuple(tuple(map(operator.index, each)) for each in several)
+        except (TypeError, LookupError) as error:
+            raise InputError(f"expected a shape such as (1, 3, 480, 640), or a list of them, not {shape!r}") from error
         with self._turn():
-            return self._bind(tuple(map(tuple, shapes)))  # type: ignore[arg-type]
+            return self._bind(shapes)
 
     def plan(self, shape: ShapesLike) -> Plan:
         """The Plan for a shape: of one tile or part of the batch, if the whole does not fit."""

@@ -40,9 +40,7 @@ class Tables:
         self._draws: list[Any] = []
         self._bindings: list[Any] = []
         self._staging = 0
-        for step in document["steps"]:
-            for draw in step["draws"]:
-                self._add_draw(draw)
+        self._add_draws([draw for step in document["steps"] for draw in step["draws"]])
         draw_count = len(self._draws)
         outputs = [self._port(f"output{number}", port, read=True) for number, port in enumerate(plan.outputs)]
         checks = [(c_string(check.layer), self._region(check.texture, check.rect, read=True)) for check in plan.checks]
@@ -97,16 +95,23 @@ class Tables:
         unit = _number(self._units.setdefault(program, {}), name) if sampler else -1
         return _number(self._uniforms, (program, name, unit))
 
-    def _add_draw(self, draw: dict[str, Any]) -> None:
-        program = draw["program"]
-        bindings = [(self._uniform(program, name, True), texture, 0) for name, texture in draw["samplers"].items()]
-        for name, place in draw["uniforms"].items():
-            bindings.append((self._uniform(program, name, False), place["offset"], place["count"]))
-        framebuffer = _number(self._framebuffers, (draw["target"], draw["attachments"]))
-        self._draws.append(
-            (program, framebuffer, draw["viewport"], draw["scissor"], len(self._bindings), len(bindings))
-        )
-        self._bindings += bindings
+    def _add_draws(self, draws: list[dict[str, Any]]) -> None:
+        """One run of draws, less the bindings that would set what an earlier draw of the run has set."""
+        state: dict[tuple[str, int], tuple[int, int]] = {}
+        for draw in draws:
+            program, first = draw["program"], len(self._bindings)
+            values = {name: (texture, 0) for name, texture in draw["samplers"].items()}
+            values |= {name: (place["offset"], place["count"]) for name, place in draw["uniforms"].items()}
+            for name, value in values.items():
+                uniform = self._uniform(program, name, sampler=name in draw["samplers"])
+                key = ("unit", self._units[program][name]) if name in draw["samplers"] else ("uniform", uniform)
+                if state.get(key) != value:
+                    state[key] = value
+                    self._bindings.append((uniform, *value))
+            framebuffer = _number(self._framebuffers, (draw["target"], draw["attachments"]))
+            self._draws.append(
+                (program, framebuffer, draw["viewport"], draw["scissor"], first, len(self._bindings) - first)
+            )
 
     def _region(self, texture: int, rect: Rect, read: bool) -> tuple[int, int, Rect]:
         self._staging = max(self._staging, 16 * rect[2] * rect[3])
@@ -117,8 +122,7 @@ class Tables:
         region_of = {texture: number for number, texture in enumerate(bounds)}
         first_draw = len(self._draws)
         if ingest:
-            for draw in ingest["draws"]:
-                self._add_draw(draw)
+            self._add_draws(ingest["draws"])
             for sampler in ("frame", "chroma"):  # the player binds these to units 0 and 1
                 self._uniform(ingest["draws"][0]["program"], sampler, True)
         return [

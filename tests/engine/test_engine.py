@@ -7,6 +7,7 @@ import pytest
 
 from glcnn import Engine
 from glcnn.errors import DeviceError, InputError, LimitError, NumericError
+from glcnn.graph.calibration import calibrate
 from glcnn.plan.target import TARGETS
 from glcnn.runtime import Context
 from tests.engine.nets import picture, small_model
@@ -197,6 +198,18 @@ def test_on_desktop_gl_in_the_callers_context(target):
         assert engine.target.dialect == (TARGETS[target].dialect if target in TARGETS else "gl330")
         right(engine.run(picture()), picture())
     desktop.close()
+
+
+@pytest.mark.es2
+@pytest.mark.parametrize("target", ["auto", "gles2"])
+def test_a_calibrated_model_runs_on_any_context(context, target):
+    model = small_model()
+    calibrate(model, [picture(seed=seed) for seed in range(8)])
+    with Engine(model, target) as engine:
+        dialect = context.device.target.dialect if target == "auto" else "es100"
+        assert engine.plan(picture().shape).dialect == dialect
+        for outputs in (engine.run(picture()), *engine.stream([picture()] * 2)):
+            assert_close(outputs, by_onnxruntime(model, [picture()]), tolerance=0.02)
 
 
 def test_textures_in_and_out(context):
