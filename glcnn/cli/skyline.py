@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from glcnn.cli.batch import Analysis
     from glcnn.skyline import Skyline, SkylineExtractor
 
+FastOption = Annotated[bool, Option("--fast", help="Run the network once a picture, at about 320x240: less exact.")]
 StrideOption = Annotated[
     int | None, Option(metavar="N", min=1, help="For skyline-paper: 1 (the default) scores every pixel; 4 is faster.")
 ]
@@ -51,6 +52,7 @@ def skyline(
     model: ModelOption = "skyline",
     as_json: JsonOption = False,
     output: OverlaysOption = None,
+    fast: FastOption = False,
     stride: StrideOption = None,
     erosion: Annotated[bool | None, Option(help="The paper's erosion. [default: on]")] = None,
     threshold: Annotated[float | None, Option(metavar="THR", help="The paper's least score. [default: 0.3921]")] = None,
@@ -70,7 +72,7 @@ def skyline(
     steps = {"erosion": erosion, "threshold": threshold, "multiply": multiply, "pixels_per_column": ppc}
     given: dict[str, Any] = {name: value for name, value in steps.items() if value is not None}
     postprocessing = PostProcessing(**given) if given else None
-    with SkylineExtractor(model, postprocessing=postprocessing, stride=stride, **options) as extractor:
+    with SkylineExtractor(model, postprocessing=postprocessing, fast=fast, stride=stride, **options) as extractor:
         run_batch(sources, analysis(extractor), as_json, output)
 
 
@@ -79,6 +81,7 @@ def evaluate_skyline(
     data: Annotated[Path, Argument(metavar="DATA", help="A folder with images/ and either masks/ or rows.jsonl.")],
     options: EngineOptions,
     model: ModelOption = "skyline",
+    fast: FastOption = False,
     stride: StrideOption = None,
     occluders: Annotated[
         Path | None, Option(metavar="DIR", help="Pictures to cut the synthetic occluders from, in place of stripes.")
@@ -96,7 +99,7 @@ def evaluate_skyline(
     textures = find_files(occluders, IMAGE_SUFFIXES) if occluders else []
     if occluders and not textures:
         raise InputError(f"{occluders} holds no images")
-    with SkylineExtractor(model, stride=stride, **options) as extractor, progress_bar() as progress:
+    with SkylineExtractor(model, fast=fast, stride=stride, **options) as extractor, progress_bar() as progress:
         figures = evaluate(extractor, progress.track(examples, description="Photos"), textures)
     if as_json:
         say_json({"model": model, **figures})

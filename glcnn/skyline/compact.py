@@ -19,7 +19,8 @@ from glcnn.skyline.result import Job, Maps, Run, Skyline
 
 REGION_STRIDE = 4
 GRID = 16  # the network's coarsest stride
-LEAST_AREA, MOST_AREA = 192 * 144, 384 * 288
+LEAST_AREA, MOST_AREA = 192 * 144, 512 * 384
+OVERVIEW_AREA = 320 * 240
 SHORTEST_SIDE, LONGEST_SIDE = 96, 1024
 
 BAND_HEIGHT = 32
@@ -34,31 +35,47 @@ REGION_WEIGHT, REGION_LIMIT = 0.1, 3.0
 EDGE_FLOOR = -6.0
 BAND_STEP, BAND_PULL = 0.3, 0.02
 GAP_BIAS, GAP_SWITCH = 1.0, 4.0
+LEAST_SUPPORT = 0.12  # the share of columns that must be sure, in a picture and in each stretch between gaps
 
 
 @dataclass(frozen=True)
 class CompactMethod:
     postprocessing: paper.PostProcessing | None = None  # the paper's choice of pixels, in place of the path
+    fast: bool = False  # one run of the network, at the overview's size
 
     def start(self, image: ImageLike, run: Run) -> Job:
-        pixels, size = load_reduced(image, lambda height, width: math.sqrt(FINEST_AREA / (height * width)))
-        levels = _pyramid(pixels)
+        area = OVERVIEW_AREA if self.fast else FINEST_AREA
+        pixels, size = load_reduced(image, lambda height, width: math.sqrt(area / (height * width)))
+        levels = [resized(pixels, working_size(size, OVERVIEW_AREA))] if self.fast else _pyramid(pixels)
 
         def finish(maps: Maps) -> Skyline:
+            edges, regions = maps[0][0, 0], maps[1][0]
+            if edges.size > 1.5 * OVERVIEW_AREA and not self.fast:
+                edges, regions = _with_overview(edges, regions, levels[0], run)
             if self.postprocessing is None:
-                return _traced(maps, levels, size, run)
-            probability = resized(_at_tops(_shares(maps[0][0, 0])), paper.working_size(size))
+                return _traced(edges, regions, levels, size, run)
+            probability = resized(_at_tops(_shares(edges)), paper.working_size(size))
             return self.postprocessing.skyline(probability, resized(pixels, probability.shape), size)
 
         return levels[0][None], finish
 
 
-def working_size(size: Size) -> Size:
+def working_size(size: Size, most_area: int = MOST_AREA) -> Size:
     """The size at which the network sees a whole picture: near its own, unless that is large or tiny."""
     area = size[0] * size[1]
-    scale = math.sqrt(min(max(area, LEAST_AREA), MOST_AREA) / area)
+    scale = math.sqrt(min(max(area, LEAST_AREA), most_area) / area)
     height, width = (round(min(max(side * scale, SHORTEST_SIDE), LONGEST_SIDE) / GRID) * GRID for side in size)
     return height, width
+
+
+def _with_overview(
+    edges: np.ndarray, regions: np.ndarray, picture: np.ndarray, run: Run
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of the maps and those of a smaller, mirrored copy, which shows more context and errs elsewhere."""
+    overview = run(cv2.flip(resized(picture, working_size(edges.shape, OVERVIEW_AREA)), 1)[None])
+    own, others = [edges, *regions], [*overview[0][0], *overview[1][0]]
+    means = [(mine + resized(cv2.flip(other, 1), mine.shape)) / 2 for mine, other in zip(own, others, strict=True)]
+    return means[0], np.stack(means[1:])
 
 
 def _pyramid(pixels: np.ndarray) -> list[np.ndarray]:
@@ -77,10 +94,9 @@ def _pyramid(pixels: np.ndarray) -> list[np.ndarray]:
     return [resized(levels[-1] if levels else pixels, working), *levels[::-1]]
 
 
-def _traced(maps: Maps, levels: list[np.ndarray], size: Size, run: Run) -> Skyline:
+def _traced(edges: np.ndarray, regions: np.ndarray, levels: list[np.ndarray], size: Size, run: Run) -> Skyline:
     """The skyline of a picture of `size`, from its pyramid and the network's maps of the first level."""
-    edges, (terrain, cover) = maps[0][0, 0], maps[1][0]
-    height, width = edges.shape
+    (height, width), (terrain, cover) = edges.shape, regions
     # What it costs to call everything above a row sky and everything below it terrain, less a constant.
     above = np.cumsum(np.clip(terrain, -REGION_LIMIT, REGION_LIMIT), 0) * np.float32(REGION_WEIGHT * REGION_STRIDE)
     shifted = (above + np.vstack([np.zeros_like(above[:1]), above[:-1]])) / 2
@@ -130,7 +146,12 @@ def _hidden(path: np.ndarray, confidence: np.ndarray, terrain: np.ndarray, cover
     no_terrain = -np.maximum.accumulate(terrain[::-1])[::-1][y, x]
     evidence = np.maximum(cover[y, x], np.maximum(no_sky, no_terrain)) + GAP_BIAS - 4 * confidence
     costs = np.stack([np.clip(evidence, -3, 3), np.zeros(len(path))]).astype(np.float32)
-    return cheapest_path(costs, GAP_SWITCH, GAP_SWITCH) == 1
+    hidden = cheapest_path(costs, GAP_SWITCH, GAP_SWITCH) == 1
+    # The path crosses every picture. It stands for a skyline only in stretches where the network saw one.
+    sure = ~hidden & (confidence >= 0.5)
+    stretch = np.cumsum(hidden)
+    supported = np.bincount(stretch, sure) >= LEAST_SUPPORT * np.bincount(stretch)
+    return hidden | ~supported[stretch] | (sure.mean() < LEAST_SUPPORT)
 
 
 def _refined(picture: np.ndarray, rows: np.ndarray, run: Run) -> np.ndarray:

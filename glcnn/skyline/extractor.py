@@ -13,7 +13,7 @@ from glcnn.graph.model import Model
 from glcnn.images import ImageLike
 from glcnn.skyline.compact import CompactMethod
 from glcnn.skyline.network import SkylineNetwork
-from glcnn.skyline.paper import WINDOW, PaperMethod, PostProcessing
+from glcnn.skyline.paper import STRIDE, WINDOW, PaperMethod, PostProcessing
 from glcnn.skyline.result import Maps, Skyline
 
 if TYPE_CHECKING:
@@ -23,9 +23,10 @@ if TYPE_CHECKING:
 class SkylineExtractor:
     """Finds where sky meets terrain, at the picture's own resolution.
 
+    `fast` runs the network once a picture, at about 320x240, and leaves out the closer looks at a larger one.
     `postprocessing` is the paper's choice of pixels; given for the default model, it replaces the path search.
-    `stride` is for the paper's network: 1, the default, gives the exact map of every pixel, and 4 is its own
-    stride, at a sixteenth of the work. The other options are `Engine`'s.
+    `stride` is for the paper's network: 1, the default, gives the exact map of every pixel, and 4, which
+    `fast` chooses, is its own stride, at a sixteenth of the work. The other options are `Engine`'s.
     """
 
     def __init__(
@@ -33,6 +34,7 @@ class SkylineExtractor:
         model: "str | PathLike[str] | Model | ModelProto" = "skyline",
         *,
         postprocessing: PostProcessing | None = None,
+        fast: bool = False,
         stride: int | None = None,
         **options: Any,
     ) -> None:
@@ -41,9 +43,11 @@ class SkylineExtractor:
             raise InputError("only the paper's network has a stride: this model scores every pixel")
         if stride is not None and stride not in range(1, WINDOW + 1):
             raise InputError(f"the stride is a whole number from 1 to {WINDOW}, not {stride!r}")
-        step = int(stride or 1)
+        step = int(stride or (STRIDE if fast else 1))
         self.method = (
-            PaperMethod(step, postprocessing or PostProcessing()) if network.is_paper else CompactMethod(postprocessing)
+            PaperMethod(step, postprocessing or PostProcessing())
+            if network.is_paper
+            else CompactMethod(postprocessing, fast)
         )
         self.engine = Engine(lambda shape: network.graph(shape, step), **options)
 

@@ -20,6 +20,7 @@ THRESHOLD = 0.3921  # the paper's, for photos that may have gaps
 PATCH_THRESHOLD = 0.4644
 POSITIVES, NEGATIVES = 100, 200  # patches a photo
 CANNY_THRESHOLDS = 20, 50  # the paper says only "soft"
+EROSION = np.ones((2, 2), np.uint8)  # and only "small"; the best of five shapes on validation photos
 
 Multiplier = Literal["none", "blur-canny", "canny"]
 
@@ -43,8 +44,7 @@ class PostProcessing:
 
     def select(self, probability: np.ndarray, picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows that each column keeps, (PPC, width), best first and NaN for none, and each column's best score."""
-        # Three pixels along the row: the ridge of probability is too thin to survive any erosion across it.
-        scores = cv2.erode(probability, np.ones((1, 3), np.uint8)) if self.erosion else probability
+        scores = cv2.erode(probability, EROSION) if self.erosion else probability
         if self.multiply != "none":
             scores = scores * canny(picture, blur=self.multiply == "blur-canny")
         rows = np.argsort(-scores, 0, kind="stable")[: self.pixels_per_column]

@@ -19,7 +19,7 @@ def _polygon(mask: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> None:
 def silhouette(rng: Generator, size: Size, x: float, y: float) -> tuple[np.ndarray, bool]:
     """The opacity of a person, post, building, tree or lump that covers the point (x, y), and whether it is a tree."""
     mask = np.zeros(size, np.uint8)
-    half, floor = paint.log_uniform(rng, 4, 48), max(size[0], y) + 1
+    half, floor = paint.log_uniform(rng, 4, 60), max(size[0], y) + 1
     rise = rng.uniform(10, 40) + half * rng.uniform(0.3, 2.5)
     kind = rng.choice(["person", "post", "building", "tree", "lump"], p=[0.22, 0.18, 0.22, 0.13, 0.25])
     if kind == "person":
@@ -57,11 +57,13 @@ def surface(rng: Generator, palette: paint.Palette, size: Size, foliage: bool) -
 
 
 def add_clutter(rng: Generator, picture: np.ndarray) -> None:
-    """Draws cables, contrails or a caption, none of which makes a gap."""
+    """Draws cables, contrails, or a webcam's caption or bar, none of which makes a gap."""
     height, width = picture.shape[:2]
     shade = (float(rng.choice([0.08, 0.25, 0.95])),) * 3
     mask = np.zeros((height, width), np.uint8)
-    if rng.random() < 0.25:
+    if (kind := rng.random()) < 0.12:
+        mask[: rng.integers(2, 10)] = 255
+    elif kind < 0.3:
         corner = int(rng.integers(width // 2)), int(rng.integers(8, 24))
         cv2.putText(mask, str(rng.integers(10**12)), corner, cv2.FONT_HERSHEY_SIMPLEX, rng.uniform(0.3, 0.5), 255)
     else:

@@ -80,7 +80,7 @@ def outline(rng: Generator, width: int) -> np.ndarray:
     heights = np.linspace(-1, 1, width) * rng.normal(0, 0.015 * width)
     kind = rng.choice(["plain", "hills", "peaks", "mesas"], p=[0.3, 0.3, 0.25, 0.15])
     if kind != "plain":
-        size, decay = rng.uniform(3, 24), rng.uniform(0.25, 0.4) if kind == "hills" else rng.uniform(0.45, 0.6)
+        size, decay = rng.uniform(3, 30), rng.uniform(0.25, 0.4) if kind == "hills" else rng.uniform(0.45, 0.6)
         relief = sum(wave(rng, width, 128 / 2**octave) * decay**octave for octave in range(7))
         heights += size * (np.tanh(relief * rng.uniform(3, 12)) + 0.2 * relief if kind == "mesas" else relief)
     patches = np.clip(wave(rng, width, 60) + 0.7, 0, 1)

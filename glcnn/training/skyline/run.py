@@ -31,7 +31,7 @@ Architecture = Literal["default", "paper"]
 Network = CompactNetwork | PaperNetwork
 Labelled = tuple[np.ndarray, np.ndarray]  # a picture and its rows
 
-STEPS = {"default": 30_000, "paper": 8_000}
+STEPS = {"default": 35_000, "paper": 8_000}
 EXTRAS = "skies", "grounds", "objects"
 MOST_PHOTOS = 2_000  # 4 MB each in memory
 FINISHING_SHARE = 0.04  # of the time limit, for validation and calibration

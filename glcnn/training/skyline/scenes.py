@@ -7,11 +7,11 @@ import numpy as np
 from numpy.random import Generator
 
 from glcnn.images import Size
-from glcnn.skyline.geometry import bridged, smoothed
+from glcnn.skyline.geometry import bridged, resized, smoothed
 from glcnn.training.skyline import occluders, paint
 from glcnn.training.skyline.paint import Palette
 
-PHOTO_WIDTH = 1024  # photos are kept at this width at most; the scales below are relative to it
+PHOTO_WIDTH = 1024  # photos are brought to this width; the scales below are relative to it
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,7 @@ class Photo:
 
     @classmethod
     def of(cls, image: np.ndarray, rows: np.ndarray) -> "Photo":
-        levels = [
-            cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) for scale in (1, 0.6, 0.42, 0.3)
-        ]
+        levels = [resized(image, (round(len(image) * s), round(len(rows) * s))) for s in (1, 0.7, 0.45, 0.32)]
         return cls(levels, bridged(rows), np.isnan(rows))
 
 
@@ -35,13 +33,12 @@ class Scene:
     cover: np.ndarray  # the opacity of near objects
 
 
-def _reframed(rng: Generator, photo: Photo, size: Size, band: bool, cut: bool) -> Scene:
+def reframed(rng: Generator, photo: Photo, size: Size, band: bool, cut: bool) -> Scene:
     """A part of the photo, stretched and sheared. With `cut`, the rows lie just inside the terrain."""
     height, width = size
     full_height, full_width = photo.levels[0].shape[:2]
-    scale = paint.log_uniform(rng, 0.7, 1.15) if band else paint.log_uniform(rng, 0.24, 0.62)
-    scale *= PHOTO_WIDTH / full_width if not band else 1
-    stretch = scale * paint.log_uniform(rng, 0.85 if band else 0.7, 1.2)
+    scale = paint.log_uniform(rng, 0.7, 1.15) if band else paint.log_uniform(rng, 0.25, 0.7)
+    stretch = scale * (paint.log_uniform(rng, 0.85, 1.2) if band else paint.log_uniform(rng, 0.65, 1.4))
     slack = full_width - width / scale
     xs = np.abs(rng.uniform(min(slack, 0), max(slack, 0)) + (np.arange(width) + 0.5) / scale)
     xs = np.abs((xs + full_width) % (2 * full_width) - full_width)[:: rng.choice([1, -1])]
@@ -136,7 +133,7 @@ def _landscape(rng: Generator, photo: Photo, palette: Palette, size: Size, band:
         rows = paint.outline(rng, size[1])
         rows += size[0] / 2 - smoothed(rows, 4) if band else rng.uniform(0.12, 0.9) * size[0] - rows.mean()
         return Scene(_composed(rng, palette, paint.ground(rng, palette, size), rows, band), rows, np.zeros(size, "f4"))
-    scene = _reframed(rng, photo, size, band, cut=kind == "new sky")
+    scene = reframed(rng, photo, size, band, cut=kind == "new sky")
     if kind == "new sky" and not scene.cover.any():
         ground = paint.retinted(rng, scene.picture) if rng.random() < 0.45 else scene.picture
         scene.picture = _composed(rng, palette, ground, scene.rows, band)
