@@ -116,7 +116,7 @@ def _read(program: Program, text: str, driver: Driver) -> Report:
 def validate(plan: Plan) -> str:
     """What Khronos's reference compiler objects to; empty if nothing."""
     with TemporaryDirectory() as folder:
-        files = {}
+        files: dict[str, str] = {}
         for index, program in enumerate(plan.programs):
             files |= {f"{index}.vert": program.vertex, f"{index}.frag": program.fragment}
         for name, source in files.items():

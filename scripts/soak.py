@@ -52,6 +52,7 @@ def watch(title: str, count: int, step: Callable[[int], None], context: Context)
         for index in part.tolist():
             step(index)
         gc.collect()
+        ctypes.CDLL(None).malloc_trim(0)  # glibc keeps freed memory, by an amount that varies from run to run
         megabytes = process.memory_info().rss // 10**6
         rows.append([megabytes, len(gc.get_objects()), process.num_threads(), process.num_fds(), gl_objects(context)])
         print(f"{part[-1] + 1:>10}", *(f"{value:>15}" for value in rows[-1]), flush=True)
