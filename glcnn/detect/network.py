@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import isqrt
+from math import ceil, sqrt
 from numbers import Integral
 from typing import Any
 
@@ -22,7 +22,7 @@ from glcnn.plan.target import Target
 MAX_STRIDE = 256
 
 _ATLAS_SIDE = 1536  # larger atlases save no time, and need more memory
-_ES2_BYTES, _FLOAT_BYTES = 2, 4  # for one value of a map, at most
+_MEMORY_SHARES = 8  # the largest map may take one
 
 
 @dataclass(frozen=True)
@@ -49,16 +49,24 @@ class SearchNetwork:
         picture = graph.input("picture", (1, 3, *layout.pyramid.photo), pixels=True)
         layouts = [(atlas.size, [tile.placement(layout.pyramid) for tile in atlas.tiles]) for atlas in layout.atlases]
         for atlas in resize.atlases(graph, picture, layouts):
+            # Drawn just before it is read, so that one texture serves every atlas in turn.
+            graph.values[atlas.name] = graph.values.pop(atlas.name)
             graph.outputs += self.classifier.windows.share(graph, atlas, self.stride)
         return graph
 
     def _atlas_side(self, target: Target) -> int:
-        """Leaves half of the target's memory for the other atlases and their outputs."""
-        probe, side = Graph(), 4 * max(*self.classifier.windows.size, *self.stride, 64)
+        """Each map must fit one texture at two channels a texel, and leave most of the memory to the others."""
+        probe, side = Graph(), 16 * max(*self.classifier.windows.size, *self.stride)
         self.classifier.windows.share(probe, probe.input("atlas", (1, 3, side, side)), self.stride)
-        largest = max(np.prod(value.shape) for value in probe.values.values()) / side**2
-        a_pixel = 2 * largest * (_ES2_BYTES if target.dialect == "es100" else _FLOAT_BYTES)
-        return min(target.texture_size, _ATLAS_SIDE, isqrt(int(target.memory / 2 / a_pixel)))
+        limits = [_ATLAS_SIDE]
+        for _, channels, height, width in (value.shape for value in probe.values.values()):
+            # With the rim that the layers before it cut off.
+            share = min(1, 1.07 * max(height, width) / side)
+            across = 2 * ceil(sqrt(ceil(channels / 2)) / 2)
+            value_bytes = 2 if target.dialect == "es100" else 4
+            in_memory = sqrt(target.memory / _MEMORY_SHARES / (channels * value_bytes))
+            limits.append(int(min(target.texture_size // across, in_memory) / share))
+        return min(limits)
 
 
 def export_graph(model: Model, shape: Sequence[int], target: Target) -> tuple[Graph, dict[str, Any]]:

@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from glcnn import Detector, metadata
+from glcnn.compiler import Compiler
 from glcnn.detect import export_graph
 from glcnn.detect.boxes import iou
 from glcnn.detect.classifier import Classifier
@@ -18,6 +19,7 @@ from glcnn.detect.drawing import colour_of, draw_boxes, draw_maps
 from glcnn.detect.inference import METHODS
 from glcnn.errors import InputError, ModelError
 from glcnn.graph import reference, resize
+from glcnn.graph.calibration import calibrate
 from glcnn.graph.graph import Graph
 from glcnn.graph.model import Model
 from glcnn.plan.target import TARGETS
@@ -207,3 +209,12 @@ def test_the_mrf_example_improves_on_single_pixels():
     words = run_example(EXAMPLES / "mrf_alone.py").split()
     alone, together = (int(word[:-1]) for word in words if word.endswith("%"))
     assert together > alone + 10
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_small_objects_in_a_large_frame_fit_every_target(target):
+    side = min(1360, TARGETS[target].texture_size)
+    model = Model(random_classifier(detector={"working_size": side, "smallest": 8}))
+    calibrate(model.proto, [np.random.default_rng(0).random((8, 3, 16, 16), np.float32)])
+    graph, _ = export_graph(Model(model.proto), (1, 3, 800, side), TARGETS[target])
+    assert Compiler(TARGETS[target]).compile(graph).texture_bytes <= TARGETS[target].memory
