@@ -1,18 +1,17 @@
 {# The largest of a run of channels and its index, continuing from the pass before. #}
 {% set run = shader.setting("run") %}
-    // {{ run }} holds the first slice and the number of channels.
+    // {{ run }} holds the first slice.
 {% if "partial" in readers %}
-    vec2 best = (partial_read(partial_slice(0.0, image) + partial_pixel(pixel)){{ shader.scaled("partial", 0) }}).xy;
+    {{ Lanes }} sum_0_0_0 = {{ shader.read_own("partial", 0, "pixel") }}{{ shader.scaled("partial", 0) }};
 {% else %}
-    vec2 best = vec2({{ lowest }}, 0.0);
+    {{ Lanes }} sum_0_0_0 = {{ Lanes }}({{ lowest }});
 {% endif %}
-    vec3 offset = source_pixel(pixel);
-    vec4 value, index;
-{% for s in range(count) %}
-    value = source_read(source_slice({{ run }}.x + {{ s | number }}, image) + offset){{ shader.slice_scale("source", first + s) }};
-    index = ({{ run }}.x + {{ s | number }}) * 4.0 + vec4(0.0, 1.0, 2.0, 3.0);
-{% for lane in "xyzw" %}
-    if (value.{{ lane }} > best.x && index.{{ lane }} < {{ run }}.y) best = vec2(value.{{ lane }}, index.{{ lane }});
+{% for s in range(first, first + count) %}
+    {{ shader.fence() }}{
+        vec4 value = source_read({{ shader.place("source", s, "%s.x + %d.0" % (run, loop.index0)) }} + source_pixel(pixel)){{ shader.slice_scale("source", s) }};
+        float index = ({{ run }}.x + {{ loop.index0 | number }}) * 4.0;
+{% for lane in "xyzw"[:readers.source.channels - 4 * s] %}
+        if (value.{{ lane }} > sum_0_0_0.x) sum_0_0_0.xy = vec2(value.{{ lane }}, index + {{ loop.index0 | number }});
 {% endfor %}
+    }
 {% endfor %}
-    vec4 sum_0_0_0 = vec4(best, 0.0, 0.0);

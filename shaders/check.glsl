@@ -1,7 +1,7 @@
 {# Marks each band of rows that holds a NaN, or a value that its storage has clamped. #}
 {% set band = shader.setting("band") %}
     // {{ band }} holds the rows of a band, the columns of the batch and its length.
-    vec3 line = source_slice(slice, image);
+    vec3 line = source_slice(slice);
     bool lost = false;
     for (float i = pixel.y * {{ band }}.x; i < min((pixel.y + 1.0) * {{ band }}.x, source_size.y); i += 1.0) {
         vec3 row = line + source_row(i);

@@ -1,19 +1,16 @@
-{# Any movement: stored maps name the image, channel, row and column that each element comes from. #}
-{% for name in readers if name not in ("source", "weights") and name not in epilogue.after.operands %}
-    vec4 {{ name }}_value = {{ name }}_read({{ name }}_slice(slice, image) + {{ name }}_pixel(pixel)){{ shader.scaled(name, 0) }};
-{% if name != "gains" %}
-    {{ name }}_value = floor({{ name }}_value + 0.5);
-{% endif %}
+{# Any movement: stored maps name the texel, and the layer and lane, that each element comes from. #}
+{% for name in ("columns", "rows", "lanes") %}
+    {{ Lanes }} {{ name }}_value = floor({{ shader.read_own(name, 0, "pixel") }}{{ shader.scaled(name, 0) }} + 0.5);
 {% endfor %}
-    vec4 sum_0_0_0;
-{% for lane in "xyzw" %}
-    {
-        vec2 channel = divide(channels_value.{{ lane }}, 4.0);
-        vec3 at = source_slice(channel.x, divide(images_value.{{ lane }}, {{ shader.setting("batch_columns") }}.x).yx);
-        vec4 texel = source_read(at + source_pixel(vec2(columns_value.{{ lane }}, rows_value.{{ lane }})));
-        sum_0_0_0.{{ lane }} = channel.y < 2.0 ? (channel.y < 1.0 ? texel.x : texel.y) : (channel.y < 3.0 ? texel.z : texel.w);
+    {{ Lanes }} sum_0_0_0 = {{ Lanes }}(0.0);
+{% for lane in "xyzw"[:form.lanes] %}
+    {{ shader.fence() }}{
+        float layer = floor(lanes_value.{{ lane }} * 0.25), lane = lanes_value.{{ lane }} - layer * 4.0;
+        vec2 texel = (vec2(columns_value.{{ lane }}, rows_value.{{ lane }}) + 0.5) * source_texel;
+        vec4 slice = source_read({{ "texel" if es100 else "vec3(texel, layer)" }});
+        sum_0_0_0.{{ lane }} = lane < 2.0 ? (lane < 1.0 ? slice.x : slice.y) : (lane < 3.0 ? slice.z : slice.w);
     }
 {% endfor %}
 {% if "gains" in readers %}
-    sum_0_0_0 *= gains_value;
+    {{ shader.fence() }}sum_0_0_0 *= {{ shader.read_own("gains", 0, "pixel") }}{{ shader.scaled("gains", 0) }};
 {% endif %}

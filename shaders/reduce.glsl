@@ -1,15 +1,15 @@
 {# Collapses runs of rows or of columns: to their sum times a gain, their maximum, or their best value and its index. #}
 {% set run = shader.setting("run") %}
-{% set along, line, other = ("y", "row", "column") if axis == 2 else ("x", "column", "row") %}
-    // {{ run }} holds the length of a run and the gain.
-    vec3 line = source_slice(slice, image) + source_{{ other }}(pixel.{{ "x" if axis == 2 else "y" }});
-    vec4 scale = vec4(1.0){{ shader.scaled("source", 0) }};
-    vec4 total = vec4({{ "0.0" if kind == "sum" else lowest }});
-    for (float i = 0.0; i < {{ length | number if length else run ~ ".x" }}; i += 1.0) {
+{% set along, tap = ("y", "vec2(pixel.x, %s)") if axis == 2 else ("x", "vec2(%s, pixel.y)") %}
+    // {{ run }} holds the length of a run, the gain and the last index.
+    {{ Place }} place = {{ shader.own_place("source", 0) }};
+    {{ Lanes }} scale = {{ Lanes }}(1.0){{ shader.scaled("source", 0) }};
+    {{ Lanes }} total = {{ Lanes }}({{ "0.0" if kind == "sum" else lowest }});
+    for (float i = 0.0; i < {{ length | number if length else run ~ ".x" }}; i += 1.0) {{ shader.fence("i") if es100 else "" }}{
         float index = pixel.{{ along }} * {{ run }}.x + i;
-        vec4 value = source_read(line + source_{{ line }}(min(index, source_size.{{ along }} - 1.0)));
+        {{ Lanes }} value = source_own(place + source_pixel({{ tap % ("min(index, %s.z)" % run) }}));
 {% if kind == "sum" %}
-        total += only(value, index < source_size.{{ along }});
+        total += value * step(index, {{ run }}.z);
 {% elif kind == "max" %}
         total = max(total, value);
 {% else %}
@@ -17,7 +17,8 @@
 {% endif %}
     }
 {% if kind == "best" %}
-    vec4 sum_0_0_0 = vec4(total.x * scale.x, total.y, 0.0, 0.0);
+    total.x *= scale.x;
+    {{ Lanes }} sum_0_0_0 = total;
 {% else %}
-    vec4 sum_0_0_0 = total * {{ run }}.y * scale;
+    {{ Lanes }} sum_0_0_0 = total * {{ run }}.y * scale;
 {% endif %}

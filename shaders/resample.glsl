@@ -1,22 +1,23 @@
 {# A separable filter whose taps come from a table: an index and a weight a texel, one row a tap. #}
 {% set piece = shader.setting("piece") %}
+{% set table, unit = shader.place("taps", 0, batched=false), shader.slice_scale("taps", 0, ".xy") %}
+{% macro tap(along, row) %}taps_read({{ table }} + taps_pixel(vec2(within.{{ along }}, {{ piece }}.z + {{ row }}))).xy{{ unit }}{% endmacro %}
     // {{ piece }} holds the corner of the piece and its first row in the table.
     vec2 within = pixel - {{ piece }}.xy;
-    vec3 tables = taps_slice(0.0, vec2(0.0));
-    vec2 unit = (vec4(1.0){{ shader.slice_scale("taps", 0) }}).xy;
 {% for t in range(form.depth) %}
-    vec3 at{{ t }} = source_slice(slice + {{ t | number }}, image);
-    vec4 sum_0_0_{{ t }} = vec4(0.0);
-{% endfor %}
-{% for j in range(columns) %}
-    vec2 tap{{ j }} = taps_read(tables + taps_pixel(vec2(within.x, {{ piece }}.z + {{ (rows + j) | number }}))).xy * unit;
-    vec3 column{{ j }} = source_column(floor(tap{{ j }}.x + 0.5));
+    {{ Place }} place{{ t }} = {{ shader.own_place("source", t) }};
+    {{ Lanes }} sum_0_0_{{ t }} = {{ Lanes }}(0.0);
 {% endfor %}
     for (float i = 0.0; i < {{ rows | number }}; i += 1.0) {
-        vec2 tap = taps_read(tables + taps_pixel(vec2(within.y, {{ piece }}.z + i))).xy * unit;
-        vec3 row = source_row(floor(tap.x + 0.5));
+{% for j in range(columns) %}
+        {{ shader.fence("i * %d.0 + %d.0" % (columns, j)) }}{
+            vec2 row = {{ tap("y", "i") }};
+            vec2 column = {{ tap("x", (rows + j) | number) }};
+            {{ Place }} offset = source_pixel(floor(vec2(column.x, row.x) + 0.5));
 {% for t in range(form.depth) %}
-        sum_0_0_{{ t }} += tap.y * ({% for j in range(columns) %}{{ " + " if j else "" }}tap{{ j }}.y * source_read(at{{ t }} + row + column{{ j }}){% endfor %});
+            sum_0_0_{{ t }} += row.y * column.y * source_own(place{{ t }} + offset);
+{% endfor %}
+        }
 {% endfor %}
     }
 {% for t in range(form.depth) if readers.source.scale is not none %}

@@ -1,6 +1,6 @@
-{# Texels to slices of four channels, and back. The encodings are described in compiler/storage.py. #}
+{# Texels to channels, and back. The encodings are described in compiler/storage.py. #}
 
-{% macro decode(storage, texel, other, highp) %}
+{% macro decode(storage, texel, highp) %}
 {% if storage.kind == "bits32" %}
     return uintBitsToFloat({{ texel }});
 {% elif storage.kind == "bits16" %}
@@ -8,21 +8,17 @@
     return vec4(unpackHalf2x16(bits.x | bits.y << 16), unpackHalf2x16(bits.z | bits.w << 16));
 {% elif storage.kind == "byte" and storage.signed %}
     return {{ texel }} - {{ (storage.zero / storage.levels) | number }};
+{% elif storage.kind == "word" and highp %}
+    vec4 bytes = {{ texel }};
+    return bytes.xz * {{ (255 / 256) | number }} + (bytes.yw * {{ (255 / storage.levels) | number }} - {{ (storage.zero / storage.levels) | number }});
 {% elif storage.halves == 2 %}
-    vec4 first = {{ texel }}, second = {{ other }};
-    vec4 high = vec4(first.xz, second.xz), low = vec4(first.yw, second.yw);
-{% if highp and storage.kind == "word" %}
-    return high * {{ (255 / 256) | number }} + (low * {{ (255 / storage.levels) | number }} - {{ (storage.zero / storage.levels) | number }});
-{% else %}
-    high = floor(high * 255.0 + 0.5);
-    low = floor(low * 255.0 + 0.5);
+    vec4 bytes = floor({{ texel }} * 255.0 + 0.5);
 {% if storage.kind == "sliding" %}
-    vec4 shift = floor(low * {{ (1 / storage.radix) | number }});
-    low -= shift * {{ storage.radix | number }};
+    vec2 shift = floor(bytes.yw * {{ (1 / storage.radix) | number }});
+    bytes.yw -= shift * {{ storage.radix | number }};
 {% endif %}
-    vec4 code = high * {{ storage.radix | number }} + low - {{ storage.zero | number }};
-    return code * {{ (1 / storage.levels) | number }}{{ " * exp2(-shift)" if storage.kind == "sliding" else "" }};
-{% endif %}
+    vec2 pair = bytes.xz * {{ (1 / 256) | number }} + (bytes.yw * {{ (1 / storage.levels) | number }} - {{ (storage.zero / storage.levels) | number }});
+    return pair{{ " * exp2(-shift)" if storage.kind == "sliding" else "" }};
 {% else %}
     return {{ texel }};
 {% endif %}
@@ -41,16 +37,15 @@
 {% elif storage.kind == "byte" and storage.signed %}
     return value + {{ (storage.zero / storage.levels) | number }};
 {% elif storage.halves == 2 %}
-    vec2 pair = second_half ? value.zw : value.xy;
 {% if storage.kind == "sliding" %}
     // A small sum is shifted up until it fills the code.
-    vec2 shift = clamp(floor(-1.05 - log2(max(abs(pair), 0.0001))), 0.0, {{ [256 // storage.radix - 1, 10] | min | number }});
-    pair *= exp2(shift);
+    vec2 shift = clamp(floor(-1.05 - log2(max(abs(value), 0.0001))), 0.0, {{ [256 // storage.radix - 1, 10] | min | number }});
+    value *= exp2(shift);
 {% endif %}
-    vec2 code = clamp(floor(pair * {{ storage.levels | number }} + 0.5) + {{ storage.zero | number }}, 0.0, {{ storage.top | number }});
+    vec2 code = clamp(floor(value * {{ storage.levels | number }} + 0.5) + {{ storage.zero | number }}, 0.0, {{ storage.top | number }});
     vec2 high = floor(code * {{ (1 / storage.radix) | number }});
     vec2 low = code - high * {{ storage.radix | number }}{{ " + shift * " ~ storage.radix | number if storage.kind == "sliding" else "" }};
-    return vec4(high.x, low.x, high.y, low.y) * {{ (1 / 255) | number }};
+    return vec4(high, low).xzyw * {{ (1 / 255) | number }};
 {% else %}
     return value;
 {% endif %}

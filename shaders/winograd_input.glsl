@@ -3,7 +3,7 @@
 {% set reach = shader.setting("reach") %}
     // {{ reach }} holds the padding and the first cell of this source.
     float start = pixel.{{ along }} * {{ tile | number }} - {{ reach }}.x;
-    vec3 line = source_slice(cell - {{ reach }}.y, image) + source_{{ other }}(pixel.{{ "x" if axis == 0 else "y" }});
+    vec3 line = source_slice(cell - {{ reach }}.y) + source_{{ other }}(pixel.{{ "x" if axis == 0 else "y" }});
 {% for i in range(matrix.shape[1]) %}
 {% set offset = "start + " ~ i | number %}
     vec4 in{{ i }} = only(source_read(line + source_{{ "row" if axis == 0 else "column" }}({{ offset }})), {{ offset }} >= 0.0 && {{ offset }} < source_size.{{ along }});

@@ -143,25 +143,29 @@ class Builder:
         kernel, sheet = each.kernel, each.result.sheet
         samplers = {name: homes[each.sources[name].sheet] for name in kernel.readers}
         rows: list[Sequence[float]] = [(sheet.margin, 0, *sheet.pitch), (*sheet.image, sheet.columns, 0)]
-        for name, texture in samplers.items():
-            rows += each.sources[name].address((made[texture].width, made[texture].height), each.result.shape[0])
+        sizes = {name: (made[texture].width, made[texture].height) for name, texture in samplers.items()}
+        for name, size in sizes.items():
+            rows += each.sources[name].address(size, each.result.shape[0], self.target)
         rows += [(*each.settings[name], 0, 0, 0)[:4] for name in kernel.settings]
         shared = np.array(rows, np.float32)
+        by_cell = {} if kernel.parameters is None else {"parameters": kernel.parameters}
+        if corners := [(each.sources[name].corners(cells) + 0.5) / sizes[name] for name, cells in kernel.places]:
+            paired = np.stack(corners + corners[: len(corners) % 2], axis=1, dtype=np.float32)
+            by_cell["places"] = paired.reshape(len(paired), -1, 4)
         draws = []
-        for cell, rect in _places(each):
-            own, uniforms = cell - kernel.cells.start, {"u": shared}
+        for cell, rect in _rects(each):
+            own = cell - kernel.cells.start
+            uniforms = {"u": shared} | {name: values[own] for name, values in by_cell.items()}
             if kernel.by_cell:
                 uniforms["u"] = shared.copy()
-                uniforms["u"][0, :2], uniforms["u"][1, 3] = sheet.corner(cell), cell
-            if kernel.parameters is not None:
-                uniforms["parameters"] = kernel.parameters[own]
+                uniforms["u"][0, :2], uniforms["u"][1, 2:] = sheet.corner(cell), (cell % 2, cell)
             program = programs[kernel.vertex, kernel.bodies[own % len(kernel.bodies)]]
             for viewport, scissor in _framed(rect, self.target):
                 draws.append(Draw(program, homes[sheet], sheet.form.layers, viewport, scissor, samplers, uniforms))
         return draws
 
 
-def _places(each: _Pass) -> list[tuple[int, Rect]]:
+def _rects(each: _Pass) -> list[tuple[int, Rect]]:
     """The rectangles to draw, each with its first cell."""
     sheet, batch = each.result.sheet, each.result.shape[0]
     if not (each.kernel.by_cell or each.part):

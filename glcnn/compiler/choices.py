@@ -82,7 +82,7 @@ def _choices(job: Job, target: Target, weights: str) -> Iterator[Choice]:
     for source, block in product(sources, _BLOCKS):
         room = 1 if job.depthwise and block[0] * block[1] <= layers else layers // (block[0] * block[1])
         for depth in {ceil_div(slices, ceil_div(slices, wanted)) for wanted in (room, room // 2, room // 4) if wanted}:
-            rolls = {False, source == "texture" and job.kernel[0] > 1}
+            rolls = {False, source == "texture" and job.kernel[0] > 1 and target.dialect != "es100"}
             for rolled, pooled in product(rolls, {False, job.pool != (1, 1)}):
                 choice = Choice(source, block, depth, rolled, pooled)
                 if _fits_registers(job, choice, target):
@@ -136,10 +136,10 @@ def _estimate(job: Job, choice: Choice, target: Target) -> Option | None:
         return None
     chunk, passes = cut
     (batch, channels, height, width), pixels = job.shape, job.pixels(choice)
-    es100, looped = target.dialect == "es100", choice.weights == "texture"
+    es100, looped = target.dialect == "es100", choice.weights == "texture" and target.dialect != "es100"
     cells = ceil_div(channels, 4 * choice.depth) * job.halves
     across, down = ceil_div(width, pixels[1]), ceil_div(height, pixels[0])
-    draws = 1 if looped and not es100 else cells
+    draws = 1 if looped else cells
     each = batch * across * down
     if draws > 1 and target.software:
         each = max(each if batch > 1 else ceil_div(across, 4) * ceil_div(down, 4) * 16, 16)
@@ -157,7 +157,7 @@ def _estimate(job: Job, choice: Choice, target: Target) -> Option | None:
     copies = 1 if looped else turns
     crowding = 1 + 0.6 * min(copies * macs / _CACHED_MACS, 1) * target.software
     turn = (fetches * decoding + 0.5) * costs.fetch + macs * costs.mac * crowding
-    turn += loads * costs.load[choice.weights] * (2.5 if looped and es100 else 1)
+    turn += loads * costs.load[choice.weights] * (2.5 if es100 and choice.weights == "texture" else 1)
     stores = choice.block[0] * choice.block[1] * choice.depth
     fragment = costs.fragment + turns * turn + stores * (costs.store + (job.operands + (passes > 1)) * costs.fetch)
     fragment += looped * choice.depth * (1 + job.parameters) * costs.fetch

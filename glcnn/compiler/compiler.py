@@ -81,7 +81,7 @@ class Compiler:
         return options(job, self.target, self.weights)
 
     def _prepare(self, graph: Graph) -> tuple[Graph, Precision, list[Stage], dict[Value, tuple[str, Job]]]:
-        simple = simplified(graph)
+        simple = simplified(graph, self.target)
         precision: Precision
         if self.precision != "fixed":
             precision = FloatPrecision(self.precision, self.target)

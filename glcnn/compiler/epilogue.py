@@ -79,7 +79,7 @@ def chain(name: str, start: Value | None, values: Sequence[Value], highp: bool) 
             made.operands.append(operand := f"operand{len(operands)}")
             operands[operand], names[value] = value, f"{operand}_value"
         elif len(numbers) == 1:
-            names[value] = f"vec4({number(float(numbers[0]))})"
+            names[value] = f"LANES({number(float(numbers[0]))})"
         else:
             names[value] = f"{name}{len(made.parameters)}"
             made.parameters[names[value]] = numbers

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from glcnn.compiler.epilogue import is_risky, per_channel
+from glcnn.compiler.epilogue import function_of, is_risky, per_channel
 from glcnn.compiler.rewrites import is_channel_move
 from glcnn.graph import ops
 from glcnn.graph.graph import Graph, Value
 from glcnn.plan.target import Target
 
 _POOLED_PIXELS = 9  # each is a sum that the fragment must hold
+_INSTRUCTIONS = {"pow": 30, "erf": 20, **dict.fromkeys(("softplus", "tanh", "sigmoid", "elu", "div", "exp", "log"), 10)}
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def stages(graph: Graph, target: Target) -> list[Stage]:
 
 def _chains(values: list[Value], users: dict[Value, list[Value | None]], target: Target) -> list[tuple[Value, ...]]:
     """Sets of pointwise values of which only the last is used elsewhere."""
-    steps, maps, parameters = (8, 2, 3) if target.dialect == "es100" else (24, 4, 6)
+    length, maps, parameters = (30, 2, 3) if target.dialect == "es100" else (150, 4, 6)
     chains: dict[Value | None, list[Value]] = {}
     for value in reversed(values):
         if not isinstance(value.op, ops.Pointwise):
@@ -85,7 +86,8 @@ def _chains(values: list[Value], users: dict[Value, list[Value | None]], target:
         chain = chains.get(users[value][0], [])
         numbers = [per_channel(leaf) for leaf in leaves([value, *chain])]
         joins = (
-            0 < len(chain) < steps
+            bool(chain)
+            and sum(_INSTRUCTIONS.get(function_of(each), 1) for each in (value, *chain)) <= length
             and all(chains.get(user) is chain for user in users[value])
             and value.shape == chain[-1].shape
             and sum(each is None for each in numbers) <= maps

@@ -5,13 +5,13 @@ from functools import cache
 
 import numpy as np
 
-from glcnn.compiler.shader import FRAME_VECTORS, READER_VECTORS, WeightSource
+from glcnn.compiler.shader import FRAME_VECTORS, WeightSource, reader_vectors
 from glcnn.compiler.storage import ceil_div
 from glcnn.graph.ops import Integers, Pair, Shape
 from glcnn.plan.target import Target
 
 _LITERAL_VECTORS = 10  # some drivers keep a program's literals among its uniforms
-_SOURCE_SETTINGS = 3
+_SOURCE_SETTINGS = 2
 
 
 @dataclass(frozen=True)
@@ -95,20 +95,22 @@ def reach(outputs: int, inputs: int, groups: int, depth: int) -> tuple[Integers,
 def fits(job: Job, choice: Choice, target: Target, chunk: Chunk, sources: int = 1, partial: bool = False) -> bool:
     es100, texture = target.dialect == "es100", choice.weights == "texture"
     height, width = job.pixels(choice)
-    turns = chunk.slices * (chunk.rows if choice.rolled else 1)
     taps = chunk.slices * chunk.rows * chunk.columns * choice.depth
+    turns = 1 if es100 else chunk.slices * (chunk.rows if choice.rolled else 1)
     vectors = taps * (1 if job.depthwise else 4 // job.halves)
-    # ES 2.0 drivers unroll every loop, and there a weight takes two fetches.
-    length = (taps * 3 if es100 else taps // turns * sources) if texture else taps
+    # On ES 2.0 a vector of texture weights takes as much decoding as a tap.
+    length = (taps + vectors if es100 else taps // turns * sources) if texture else taps
     readers = sources + partial + job.operands + texture
-    uniforms = FRAME_VECTORS + READER_VECTORS * readers + _SOURCE_SETTINGS * sources + _LITERAL_VECTORS
-    uniforms += (job.parameters + job.operands + 3) * choice.depth
+    singles = (job.parameters + job.operands + 3) * choice.depth
+    uniforms = (
+        FRAME_VECTORS + reader_vectors(target) * readers + _SOURCE_SETTINGS * sources + singles + _LITERAL_VECTORS
+    )
+    uniforms += ceil_div(chunk.slices + readers, 2) * es100
     if choice.weights == "uniform" or (es100 and not texture and not target.software):
         uniforms += vectors
     cells = ceil_div(job.shape[1], 4 * choice.depth) * max(job.halves, 1 + partial * (job.precision == "fixed"))
-    side = target.texture_size
-    row = max(vectors // turns, (job.parameters + job.operands + 3) * choice.depth)
-    table_fits = (side // row) * (side // (turns + 1)) >= cells * (1 + es100) + 2 * es100 * (side // (turns + 1))
+    across, down = target.texture_size // max(vectors // turns, singles), target.texture_size // (turns + sources)
+    table_fits = across // (1 + es100) * down >= cells
     return (
         length * height * width <= target.taps
         and uniforms <= target.uniform_vectors

@@ -9,7 +9,7 @@ import numpy as np
 
 from glcnn.compiler.storage import Form, ceil_div
 from glcnn.errors import LimitError
-from glcnn.graph.ops import Shape
+from glcnn.graph.ops import Integers, Shape
 from glcnn.plan.plan import Format, Port, Rect
 from glcnn.plan.target import Target
 
@@ -123,19 +123,37 @@ class Map:
             radix=storage.radix,
         )
 
-    def address(self, texture: XY, batch: int) -> list[tuple[float, ...]]:
-        """The uniforms of a reader (shaders/frame.glsl), for a pass that draws `batch` images."""
-        sheet, form = self.sheet, self.form
+    def address(self, texture: XY, batch: int, target: Target) -> list[tuple[float, ...]]:
+        """The uniforms of a reader (shaders/reader.glsl), for a pass that draws `batch` images."""
+        sheet, form, (height, width) = self.sheet, self.form, self.shape[2:]
         u, v = 1 / texture[0], 1 / texture[1]
         across, down = sheet.pitch[0] * u, sheet.pitch[1] * v
         image = (0, 0) if self.shape[0] == 1 < batch else (sheet.image[0] * u, sheet.image[1] * v)
         second_half = (0, down) if sheet.columns == 1 else (across, 0)
-        return [
-            (u, v, (sheet.margin + 0.5) * u, 0.5 * v),
-            (across, down, sheet.columns, self.first),
-            (*image, self.shape[3], self.shape[2]),
-            (*second_half, 0, 0) if form.storage.halves == 2 else (form.block[1], form.block[0], form.depth, 0),
-        ]
+        texel = (u, v, *(second_half if form.lanes == 2 else form.block[::-1]))
+        if target.dialect == "es100":
+            return [texel, (*image, (width - 1) / 2, (height - 1) / 2)]
+        origin = (sheet.margin + 0.5) * u, 0.5 * v
+        return [texel, (*image, width, height), (across, down, sheet.columns, self.first), (*origin, form.depth, 0)]
+
+    def corners(self, cells: np.ndarray) -> np.ndarray:
+        """The first texel of some cells, counted from this map's first slice, as (..., 2)."""
+        sheet = self.sheet
+        rows, columns = np.divmod(cells + self.first * self.form.storage.halves, sheet.columns)
+        return np.stack([sheet.margin + columns * sheet.pitch[0], rows * sheet.pitch[1]], axis=-1)
+
+    def texels(self, image: Integers, channel: Integers, y: Integers, x: Integers) -> dict[str, np.ndarray]:
+        """Where elements lie: the texel of their slice, and four times its layer plus their lane."""
+        form, (slices, lane) = self.form, np.divmod(channel, 4)
+        cell, deep = np.divmod(slices + self.first, form.depth)
+        (down, row), (across, column) = np.divmod(y, form.block[0]), np.divmod(x, form.block[1])
+        corner = replace(self, first=0).corners(cell * form.storage.halves)
+        below, beside = np.divmod(image, batch_columns(self.shape[0]))
+        return {
+            "columns": corner[..., 0] + beside * self.sheet.image[0] + across,
+            "rows": corner[..., 1] + below * self.sheet.image[1] + down,
+            "lanes": ((row * form.block[1] + column) * form.depth + deep) * 4 + lane,
+        }
 
 
 def place(name: str, shape: Shape, form: Form, target: Target, style: Style = "square", by_cell: bool = False) -> Map:
@@ -146,7 +164,7 @@ def place(name: str, shape: Shape, form: Form, target: Target, style: Style = "s
     pitch = cell = image[0] * across, image[1] * ceil_div(batch, across)
     if by_cell and style == "spread":
         pitch = _round_up(cell[0], RASTER_BLOCK), _round_up(cell[1], RASTER_BLOCK)
-    grid = _arrange(form.cells, pitch, target.texture_size, form.storage.halves == 2, style, form.columns)
+    grid = _arrange(form.cells, pitch, target.texture_size, form.lanes == 2, style, form.columns)
     # fp16 counts exactly up to 2,048.
     if grid is None or (not target.highp and form.cells > 2048):
         raise LimitError(

@@ -73,7 +73,7 @@ class FixedPrecision:
             byte, tight = Storage("byte", signed), _magnitude(self._narrowed(value, interval, generous=False))
             if (self._gains[value] * (byte.scale(tight) / 255) ** 2 / 12).sum() < _BYTE_NOISE**2:
                 storage, bound = byte, tight
-        return Form(value.shape[1], storage, storage.scale(bound))
+        return Form(value.shape[1], storage, storage.scale(bound), single=value.shape[0] == 1)
 
     def partial(self, value: Value) -> Form:
         """No part of a sum passes the sum of the magnitudes. Most are far smaller, hence the sliding point."""
@@ -82,7 +82,8 @@ class FixedPrecision:
             bound = _through(op, np.abs(op.weight), bound) + np.abs(op.bias)
         storage = Storage("sliding", True, 32 if self._target.highp else 8)
         largest = np.inf if self._target.highp else 2.0**14
-        return Form(value.shape[1], storage, storage.scale(np.clip(bound, _SMALLEST_BOUND, largest)))
+        scale = storage.scale(np.clip(bound, _SMALLEST_BOUND, largest))
+        return Form(value.shape[1], storage, scale, single=value.shape[0] == 1)
 
     def table(self, bounds: list[float | None]) -> Form:
         storage = word_storage(self._target, signed=False)

@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from glcnn.compiler.epilogue import function_of, per_channel
-from glcnn.graph import ops
+from glcnn.graph import ops, reference
 from glcnn.graph.graph import Graph, Value
+from glcnn.plan.target import Target
 
-SOFTMAX_CHANNELS = 32  # the most that the one-pass kernel reads
-_POOL_TAPS = 16  # beyond this, two passes of one axis each are cheaper
 _INCREASING = ("relu", "sigmoid", "tanh", "softplus", "erf")
 
 
@@ -24,14 +23,18 @@ def is_channel_move(value: Value) -> bool:
     )
 
 
-def simplified(graph: Graph) -> Graph:
-    return _Rewriter(graph).graph
+def simplified(graph: Graph, target: Target) -> Graph:
+    return _Rewriter(graph, target).graph
 
 
 class _Rewriter:
     """Copies a graph through the rules. A value keeps its name, and so its calibrated range."""
 
-    def __init__(self, old: Graph) -> None:
+    def __init__(self, old: Graph, target: Target) -> None:
+        self._es100 = target.dialect == "es100"
+        # The most that the one-pass kernels take, in registers and in instructions.
+        self._softmax_channels = 32 if target.software else 4 if self._es100 else 16
+        self._pool_taps = min(16, target.taps)
         self.graph = Graph(ranges=dict(old.ranges))
         needed = old.needed()
         uses = Counter([*old.outputs, *(source for value in needed for source in value.inputs)])
@@ -57,7 +60,7 @@ class _Rewriter:
                 made = self._compose(name, op, inputs)
             case ops.Reduce(axes=(1,)):
                 made = self._reduce_channels(name, op, inputs[0])
-            case ops.Softmax() if inputs[0].shape[1] > SOFTMAX_CHANNELS:
+            case ops.Softmax() if inputs[0].shape[1] > self._softmax_channels:
                 made = self._long_softmax(name, op, inputs[0])
         return made or self.graph.add(name, op, *inputs)
 
@@ -84,13 +87,38 @@ class _Rewriter:
             # The same result from a fraction of the activations.
             pooled = self._add(self._like(f"{name}/inputs", value.inputs[0]), op, value.inputs[0])
             return self.graph.add(name, value.op, pooled)
-        if min(op.kernel) == 1 or op.kernel[0] * op.kernel[1] <= _POOL_TAPS:
+        if op.kernel[0] * op.kernel[1] <= self._pool_taps:
             return None
+        if min(op.kernel) == 1:
+            return self._long_pool(name, op, value) if self._es100 else None
         for axis, part in enumerate((self._like(f"{name}/rows", value), name)):
             kernel, stride = ((pair[0], 1) if axis == 0 else (1, pair[1]) for pair in (op.kernel, op.stride))
             pads, counted = ((p[0], 0, p[2], 0) if axis == 0 else (0, p[1], 0, p[3]) for p in (op.pads, op.counted))
-            value = self.graph.add(part, replace(op, kernel=kernel, stride=stride, pads=pads, counted=counted), value)
+            value = self._add(part, replace(op, kernel=kernel, stride=stride, pads=pads, counted=counted), value)
         return value
+
+    def _long_pool(self, name: str, op: ops.Pool, value: Value) -> Value:
+        """A pool along one axis, for a target whose programs cannot loop over it."""
+        if op.kind == "mean":
+            channels, length = value.shape[1], max(op.kernel)
+            weight, bias = np.full((channels, 1, *op.kernel), 1 / length, np.float32), np.zeros(channels, np.float32)
+            box = ops.Conv(weight, bias, op.stride, op.dilation, op.pads, channels)
+            ones = Graph()
+            source = ones.input("ones", (1, 1, *value.shape[2:]))
+            ones.outputs = [ones.add("real", op, source), ones.add("all", replace(op, counted=op.pads), source)]
+            real, whole = reference.run(ones, [np.ones(source.shape, np.float32)])
+            gain = self.graph.constant(f"{name}/gain", real / np.maximum(whole, 1 / length))
+            return self.graph.add(name, ops.Pointwise("mul"), self.graph.add(f"{name}/sum", box, value), gain)
+        # The maximum of overlapping maxima.
+        head = min(op.kernel[0], self._pool_taps), min(op.kernel[1], self._pool_taps)
+        rest = op.kernel[0] - head[0] + 1, op.kernel[1] - head[1] + 1
+        top, left, bottom, right = (
+            min(pad, (head[side % 2] - 1) * op.dilation[side % 2]) for side, pad in enumerate(op.pads)
+        )
+        first = replace(op, kernel=head, stride=(1, 1), pads=(top, left, bottom, right))
+        pads = op.pads[0] - top, op.pads[1] - left, op.pads[2] - bottom, op.pads[3] - right
+        value = self.graph.add(self._like(f"{name}/part", value), first, value)
+        return self._add(name, replace(op, kernel=rest, pads=pads), value)
 
     def _compose(self, name: str, op: ops.Move, inputs: tuple[Value, ...]) -> Value | None:
         """Reads through channel moves to the maps behind them."""

@@ -75,14 +75,20 @@ class Form:
     block: Pair = (1, 1)
     depth: int = 1
     columns: int | None = None  # of the grid, where a reader relies on it
+    single: bool = False  # the batch is one image, which spares an ES 2.0 program its costliest arithmetic
 
     @property
     def slices(self) -> int:
         return ceil_div(self.channels, 4)
 
     @property
+    def lanes(self) -> int:
+        """The channels of one texel."""
+        return 4 // self.storage.halves
+
+    @property
     def cells(self) -> int:
-        return ceil_div(self.slices, self.depth) * self.storage.halves
+        return ceil_div(self.channels, self.lanes * self.depth)
 
     @property
     def layers(self) -> int:

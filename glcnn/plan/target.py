@@ -25,7 +25,7 @@ class Target:
 
 
 # The specification promises only 16 uniform vectors, too few to address a pass. The weakest GPUs in use have 64.
-_GLES2 = Target("gles2", "es100", 2048, 64, 8, 1, 8, taps=15, memory=128 * MIB)
+_GLES2 = Target("gles2", "es100", 2048, 64, 8, 1, 8, taps=13, memory=128 * MIB)
 _GLES3 = Target("gles3", "es300", 2048, 224, 16, 4, 15, taps=36, memory=512 * MIB)
 _FLOAT_GLES3 = replace(_GLES3, float_targets=True, half_targets=True, uniform_vectors=1024)
 

@@ -16,6 +16,7 @@ precision highp int;
 precision highp sampler2D;
 out vec4 color0;
 #define texture2D texture
+#define only(value, wanted) ((value) * (wanted))
 vec4 h(vec4 x) {
     uvec4 bits = floatBitsToUint(x);
     vec4 rounded = uintBitsToFloat((bits + 0xfffu + (bits >> 13 & 1u)) & 0xffffe000u);
@@ -55,7 +56,7 @@ class Rounding(c_generator.CGenerator):
 
 def _rounded(fragment):
     text = re.sub(r"//.*", "", fragment)
-    for name, meaning in re.findall(r"^#define (\w+) (u\[.*)", text, re.M):
+    for name, meaning in reversed(re.findall(r"^#define (\w+) (?!gl_)(.*)", text, re.M)):
         text = re.sub(rf"\b{name}\b", meaning, text)
     uniforms = re.findall(r"^uniform .*\n", text, re.M)
     text = re.sub(r"^(#|uniform |precision ).*", "", text, flags=re.M)

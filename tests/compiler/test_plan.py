@@ -21,11 +21,11 @@ LAYERS = (
 )
 
 
-@pytest.mark.parametrize("target", ["auto", "gles3", "rpi3"])
-def test_another_size_needs_no_new_program_or_weights(context, target):
+@pytest.mark.parametrize(("target", "batch"), [("auto", 2), ("gles3", 2), ("rpi3", 1)])
+def test_another_size_needs_no_new_program_or_weights(context, target, batch):
     compiler, graph = compiler_for(context, target), calibrated(sequence((1, 3, 170, 150), *LAYERS))
     first = compiler.compile(graph)
-    second = compiler.compile(replace(sequence((2, 3, 151, 203), *LAYERS), ranges=graph.ranges))
+    second = compiler.compile(replace(sequence((batch, 3, 151, 203), *LAYERS), ranges=graph.ranges))
     assert set(second.programs) == set(first.programs)
     assert {id(texture.data) for texture in second.textures} == {id(texture.data) for texture in first.textures}
 

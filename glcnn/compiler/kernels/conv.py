@@ -12,7 +12,7 @@ from glcnn.compiler.kernels.task import Task, forms
 from glcnn.compiler.layout import Map
 from glcnn.compiler.shader import Kernel, Shader
 from glcnn.compiler.storage import Form
-from glcnn.graph.ops import Floats, Pads, Pair
+from glcnn.graph.ops import Floats, Integers, Pads, Pair
 from glcnn.plan.target import Target
 
 
@@ -55,10 +55,9 @@ class _Code:
 
     rows: list[int]
     columns: list[int]
-    slices: int
-    looped: bool
-    rolled_rows: int
-    first: str
+    rolled: bool
+    firsts: Integers  # for each cell, the slice at which its group starts
+    slice: int
     weights: np.ndarray  # expressions: (slices, rows, columns, depth, vectors)
 
 
@@ -139,28 +138,26 @@ def _generate(
 
 
 def _code(shader: Shader, filter: Filter, choice: Choice, term: _Term, source: Form, start: int) -> tuple[_Code, int]:
-    chunk, first = term.chunk, ""
+    chunk, firsts = term.chunk, np.zeros(len(shader.cells), int)
     taps = filter.weight[:, :, term.row : term.row + chunk.rows, term.column : term.column + chunk.columns]
     if filter.depthwise:
-        channels = np.minimum(shader.channels, len(taps) - 1)
+        channels = np.minimum(np.tile(shader.channels, shader.form.storage.halves), len(taps) - 1)
         weights = taps[channels, 0] * (1 if source.scale is None else source.scale[channels][..., None, None])
         weights = weights.transpose(0, 3, 4, 1, 2)[:, None, :, :, :, None]
     else:
-        firsts, span = reach(len(taps), taps.shape[1], filter.groups, shader.form.depth)
-        firsts = np.repeat(firsts, shader.form.storage.halves)
+        starts, span = reach(len(taps), taps.shape[1], filter.groups, shader.form.depth)
+        firsts = np.repeat(starts, shader.form.storage.halves)[: len(firsts)]
         weights = _matrices(shader, filter, taps, term, source, start, firsts)
-        if filter.groups > 1:
-            first = shader.vector((firsts if filter.slice_step == 1 else firsts // span)[:, None])
+        firsts = firsts if filter.slice_step == 1 else firsts // span
     line, rows = 0, 1 if choice.rolled else chunk.rows
-    if choice.weights == "texture":
-        expressions, line = shader.looped(weights.reshape(len(weights), -1, rows, *weights.shape[3:]))
+    if shader.looped:
+        expressions, line = shader.rolled(weights.reshape(len(weights), -1, rows, *weights.shape[3:]))
     else:
         expressions = shader.unrolled(weights)
     pixels = (range(block * pool) for block, pool in zip(shader.form.block, shader.epilogue.pool, strict=True))
     reached = (filter.tap(*each) for each in product(range(rows), range(chunk.columns), *pixels))
     down, across = (sorted(set(axis)) for axis in zip(*reached, strict=True))
-    rolled = chunk.rows if choice.rolled else 0
-    return _Code(down, across, chunk.slices, choice.weights == "texture", rolled, first, expressions), line
+    return _Code(down, across, choice.rolled, firsts, term.slice, expressions), line
 
 
 def _matrices(
@@ -168,9 +165,7 @@ def _matrices(
 ) -> Floats:
     """(cells, slices, rows, columns, depth, vectors, 4): the columns of each tap's matrix, or two of its rows."""
     outputs, inputs = taps.shape[:2]
-    channels, halved = shader.channels, shader.form.storage.halves == 2
-    if halved:
-        channels = np.where(np.arange(len(channels))[:, None, None] % 2, channels[..., 2:], channels[..., :2])
+    channels = shader.channels
     lanes = np.arange(4 * term.chunk.slices)
     read = (4 * (firsts + term.slice))[:, None, None, None] + lanes
     kept = np.minimum(channels, outputs - 1)[..., None]
@@ -179,6 +174,6 @@ def _matrices(
     factor = real * (np.float32(1) if source.scale is None else source.scale.take(read, mode="clip"))
     weights = taps[kept, np.clip(within, 0, inputs - 1)] * factor[..., None, None]
     weights = weights.reshape(*channels.shape, -1, 4, *taps.shape[2:])  # cell, depth, out, slice, in, row, column
-    if halved:
+    if shader.form.lanes == 2:
         return weights.transpose(0, 3, 5, 6, 1, 2, 4)
     return weights.transpose(0, 3, 5, 6, 1, 4, 2)[..., : source.channels, :]

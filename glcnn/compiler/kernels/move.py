@@ -6,7 +6,7 @@ import numpy as np
 
 from glcnn.compiler.epilogue import Epilogue
 from glcnn.compiler.kernels.task import Task, forms
-from glcnn.compiler.layout import Map, batch_columns
+from glcnn.compiler.layout import Map
 from glcnn.compiler.shader import Kernel, Shader
 from glcnn.compiler.storage import Form
 from glcnn.compiler.stored import stored_map
@@ -53,17 +53,21 @@ def _movers(
     for cell in range(form.cells):
         shader = Shader(target, form, {}, epilogue, "uniform", cell)
         picks = phases.take(shader.channels[0], axis=1, mode="clip")
-        if form.storage.halves == 2:
-            picks = picks[:, :, [2, 3, 2, 3] if cell % 2 else [0, 1, 0, 1]]
+        # Where every phase picks alike, as in enlarging, the first speaks for all.
+        varied = form.block != (1, 1) or bool((picks != picks[0]).any())
         names: dict[int, str] = {}
-        reads: dict[tuple[str, int, int, int], int] = {}
-        lanes = []
-        for source, channel, dy, dx in picks.reshape(-1, 4).tolist():
-            name = names.setdefault(source, f"source{len(names)}")
-            lanes.append(f"in{reads.setdefault((name, channel // 4, dy, dx), len(reads))}.{'xyzw'[channel % 4]}")
+        reads: dict[tuple[str, int, int, int], dict[tuple[int, int], tuple[str, str]]] = {}
+        for phase, slice, lane in np.ndindex(len(picks) if varied else 1, *picks.shape[1:3]):
+            source, channel, dy, dx = picks[phase, slice, lane].tolist()
+            uses = reads.setdefault((names.setdefault(source, f"source{len(names)}"), channel // 4, dy, dx), {})
+            made, picked = uses.get((phase, slice), ("", ""))
+            uses[phase, slice] = made + "xyzw"[lane], picked + "xyzw"[channel % 4]
+        if target.dialect == "es100" and len(reads) > target.taps:
+            raise LimitError(
+                f"a {table.shape[0]}x{table.shape[1]} pixel shuffle is too long for target {target.name!r}"
+            )
         shader.readers.update({name: sources[index] for index, name in names.items()} | operands)
-        vectors = [[f"vec4({', '.join(four)})" for four in phase] for phase in np.reshape(lanes, picks.shape[:3])]
-        kernels.append((shader.kernel("move", period=table.shape[:2], step=step, reads=reads, lanes=vectors), names))
+        kernels.append((shader.kernel("move", period=table.shape[:2], step=step, reads=reads, varied=varied), names))
     return kernels
 
 
@@ -102,21 +106,17 @@ def _tap_table(task: Task, op: ops.Resample) -> Map:
 
 
 def rearrange(task: Task, op: ops.Rearrange, source: Map) -> Map:
-    if task.target.samplers < 7 + len(task.operands) - (task.target.dialect == "es100"):
-        raise LimitError(f"target {task.target.name!r} has too few samplers for {task.name!r}")
-    channels = task.shape[1]
-    axes = "images", "channels", "rows", "columns"
     # Flat, since NumPy 2.4 unravels a long array wrongly if it ends in axes of length one.
-    unravelled = np.reshape(np.unravel_index(op.index.ravel(), source.shape), (4, *task.shape))
-    places: dict[str, np.ndarray] = dict(zip(axes, unravelled, strict=True))
-    bounds: dict[str, float | None] = dict.fromkeys(places)
-    if source.form.scale is not None:
-        places["gains"], bounds["gains"] = source.form.scale[places["channels"]], float(source.form.scale.max())
-    tables = {
-        name: stored_map(
-            name, table.astype(np.float32), task.builder.precision.table([bounds[name]] * channels), task.target
-        )
-        for name, table in places.items()
+    image, channel, y, x = np.reshape(np.unravel_index(op.index.ravel(), source.shape), (4, *task.shape))
+    tables: dict[str, tuple[np.ndarray, float | None]] = {
+        name: (table, None) for name, table in source.texels(image, channel, y, x).items()
     }
-    settings = {"batch_columns": [batch_columns(source.shape[0])]}
-    return task.single_pass("rearrange", task.form, {"source": source, **tables}, settings)
+    if source.form.scale is not None:
+        tables["gains"] = source.form.scale[channel], float(source.form.scale.max())
+    maps = {
+        name: stored_map(
+            name, table.astype(np.float32), task.builder.precision.table([bound] * task.shape[1]), task.target
+        )
+        for name, (table, bound) in tables.items()
+    }
+    return task.single_pass("rearrange", task.form, {"source": source, **maps})

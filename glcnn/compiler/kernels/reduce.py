@@ -6,7 +6,7 @@ from glcnn.compiler.overflow import HALF_MAX
 from glcnn.compiler.storage import Form, Storage, ceil_div
 from glcnn.graph import ops
 
-_UNROLLED_RUN = 16  # ES 2.0 loops need a constant length
+_UNROLLED_RUN = 10  # ES 2.0 loops need a constant length
 _LONGEST_RUN = 8192  # llvmpipe ends a shader's loops after 65,535 turns
 
 
@@ -30,7 +30,7 @@ def reduce_space(task: Task, kind: str, axes: tuple[int, ...], source: Map, inte
             last = shape[axis] == 1 and axis == axes[-1]
             step = task if last else task.interim("runs", (shape[0], shape[1], shape[2], shape[3]), interim)
             adds = kind in ("mean", "sum")
-            settings = {"run": (run, 1 if not adds else owed if last else 1 / run)}
+            settings = {"run": (run, 1 if not adds else owed if last else 1 / run, source.shape[axis] - 1)}
             variables = {"kind": "sum" if adds else kind, "axis": axis, "length": length}
             source = step.single_pass("reduce", step.form, {"source": source}, settings, **variables)
             owed *= run
@@ -41,13 +41,13 @@ def reduce_space(task: Task, kind: str, axes: tuple[int, ...], source: Map, inte
 
 def best_channel(task: Task, source: Map) -> Map:
     slices = source.form.slices
-    count = min(slices, task.target.taps // 3, 32)
+    count = min(slices, task.target.taps // 2, 32)
     result = None
     for start in range(0, slices, count):
         first = min(start, slices - count)
         step = task if first + count == slices else task.interim("so far", task.shape, task.form)
         sources = {"source": source} | ({"partial": result} if result else {})
-        settings = {"run": (first, source.form.channels)}
+        settings = {"run": [first]}
         result = step.single_pass("best", task.form, sources, settings, first=first, count=count)
     assert result is not None
     return result

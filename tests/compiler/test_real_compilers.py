@@ -1,0 +1,34 @@
+"""Every kernel family, at its longest, through each embedded GPU's own compiler."""
+
+import pytest
+
+from glcnn.compiler import Compiler
+from glcnn.graph import ops
+from glcnn.plan.target import TARGETS
+from scripts import embedded
+from tests.compiler.support import calibrated, conv, sequence
+from tests.compiler.test_conv import AWKWARD
+from tests.compiler.test_kernels import CASES
+
+LONGEST = {
+    "softmax": ((1, 32, 4, 4), ops.Softmax()),
+    "mean pool": ((1, 8, 9, 9), ops.Pool("mean", (4, 4), pads=(1, 1, 1, 1)), "tanh"),
+    "long pool": ((1, 8, 9, 40), ops.Pool("max", (1, 31))),
+    "best channel": ((1, 150, 4, 4), ops.Best(1)),
+    "best row": ((1, 1, 40, 4), ops.Best(2)),
+    "activations": ((1, 40, 9, 9), conv(40, 8, 3, pads=(1, 1, 1, 1)), "erf", "softplus", "tanh", "sigmoid"),
+    "depthwise": ((1, 8, 30, 30), conv(8, 8, 7, groups=8, pads=(3, 3, 3, 3))),
+}
+
+
+@pytest.mark.embedded
+@pytest.mark.parametrize("weights", ["auto", "texture"])
+@pytest.mark.parametrize("target", embedded.DRIVERS)
+def test_every_kernel_compiles_without_spills(target, weights):
+    failures = {}
+    for name, case in [*AWKWARD.items(), *LONGEST.items(), *(CASES.items() if weights == "auto" else ())]:
+        plan = Compiler(TARGETS[target], weights=weights).compile(calibrated(sequence(*case)))
+        problems = [report.failures[0] for report in embedded.compile_plan(plan) if report.failures]
+        if problems or (problems := embedded.validate(plan)):
+            failures[name] = problems
+    assert failures == {}
