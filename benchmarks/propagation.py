@@ -45,7 +45,7 @@ def main(model: str = "logos-paper") -> None:
         print(engine.device)
     flat, lattice = scores.reshape(-1, scores.shape[-1]), mrf.grid(*scores.shape[:-1])
     windows, parameters = (
-        np.tile(np.float32([0, 0, 64, 64]), (len(flat), 1)),
+        np.tile(np.array([0, 0, 64, 64], np.float32), (len(flat), 1)),
         parameters_of("mrf", classifier.settings.methods),
     )
     random = noise(*scores.shape)

@@ -26,7 +26,7 @@ class _Cache(FunctionCache):
 
 def jit(function: Function) -> Function:
     """Compiles on first use. The function releases the GIL, checks no division, and must never meet a NaN."""
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"nnan", "nsz", "reassoc"})(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", fastmath={"nnan", "nsz", "reassoc"})(function)
     # What cache=True does, except that it raises at import where no folder is writable.
     with contextlib.suppress(RuntimeError):
         compiled._cache = _Cache(function)

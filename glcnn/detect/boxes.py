@@ -40,7 +40,7 @@ def intersections(first: Floats, second: Floats) -> Floats:
 
 def iou(first: Floats, second: Floats) -> Floats:
     shared = intersections(first, second)
-    return shared / np.maximum(np.add.outer(areas(first), areas(second)) - shared, 1e-9)
+    return np.divide(shared, np.maximum(np.add.outer(areas(first), areas(second)) - shared, 1e-9))
 
 
 def windows_around(boxes: Floats, window: Pair = (1, 1)) -> Floats:

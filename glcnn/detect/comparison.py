@@ -50,7 +50,7 @@ def levels() -> np.ndarray:
     width, height = scene.size
     cuts = (0.5 - 0.5 * 2 ** (-level / 4) for level in range(LEVELS))
     boxes = ((width * cut, 1.6 * height * cut, width * (1 - cut), height * (1 - 0.4 * cut)) for cut in cuts)
-    return np.stack([scene.resize(LEVEL_SIZE[::-1], Image.Resampling.BILINEAR, box) for box in boxes])
+    return np.stack([np.asarray(scene.resize(LEVEL_SIZE[::-1], Image.Resampling.BILINEAR, box)) for box in boxes])
 
 
 def shared_graph(windows: Windows, stride: Pair, shape: Sequence[int]) -> Graph:

@@ -51,7 +51,7 @@ def scores_of(examples: Iterable[Example], fitted: Mapping[str, Parameters]) -> 
 
 def _first(examples: Sequence[Example], windows: float) -> Sequence[Example]:
     totals = np.cumsum([len(example.truth) for example in examples])
-    return examples[: 1 + np.searchsorted(totals, windows)]
+    return examples[: 1 + int(np.searchsorted(totals, windows))]
 
 
 def _seconds_a_window(examples: Sequence[Example]) -> float:

@@ -105,7 +105,7 @@ class Tally:
         if labels is None:
             labels = self._label(example.found, self._parameters)
         counts = window_counts(labels, example.truth, example.positives)
-        alarms = np.count_nonzero(labels[example.truth == 0])
+        alarms = int(np.count_nonzero(labels[example.truth == 0]))
         self._windows += counts.hits, counts.claimed, counts.wanted, alarms, example.negatives
         found = group(example.found, labels, self._parameters["support"])
         self._found.append((found.classes, found.scores, example.matches(found)))

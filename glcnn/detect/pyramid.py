@@ -12,7 +12,7 @@ from glcnn.detect.settings import Settings
 from glcnn.errors import InputError, LimitError
 from glcnn.graph.ops import Floats, Pair
 
-MAX_WINDOWS = 20_000_000
+MAX_WINDOWS, MAX_PIXELS = 20_000_000, 500_000_000  # over all levels
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,13 @@ class Pyramid:
         count = 1 + max(0, math.ceil(math.log(largest / smallest, settings.step) - 0.5))
         pixels = (smallest * settings.step**index / max(window) for index in range(count))
         pyramid = cls(photo, window, stride, tuple(_level(photo, window, stride, settings.margin, p) for p in pixels))
-        if pyramid.starts[-1] > MAX_WINDOWS:
-            raise LimitError(
-                f"this search has {pyramid.starts[-1]:,} windows and the limit is {MAX_WINDOWS:,}: "
-                "lower the working size, or raise the stride or the smallest object size"
-            )
+        area = sum(math.prod(level.size) for level in pyramid.levels)
+        for unit, total, limit in (("windows", pyramid.starts[-1], MAX_WINDOWS), ("pixels", area, MAX_PIXELS)):
+            if total > limit:
+                raise LimitError(
+                    f"this search covers {total:,} {unit} and the limit is {limit:,}: "
+                    "lower the working size, or raise the smallest object size"
+                )
         return pyramid
 
     @cached_property
