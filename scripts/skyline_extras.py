@@ -10,8 +10,10 @@ from pathlib import Path
 
 from PIL import Image
 
+Boxes = dict[str, tuple[float, float, float, float]]
+
 WHOLE = 0, 0, 1, 1  # left, top, right, bottom, as shares of the picture
-SKIES = {
+SKIES: Boxes = {
     "2232979": (0, 0, 1, 0.85),
     "3316926_opo25u": WHOLE,
     "3584430": WHOLE,
@@ -21,7 +23,7 @@ SKIES = {
     "1583244": (0, 0, 0.45, 0.7),
     "459728": (0, 0, 0.45, 0.33),
 }
-GROUNDS = {
+GROUNDS: Boxes = {
     "1029604": WHOLE,
     "1147124": WHOLE,
     "1459534": (0, 0.2, 1, 1),
@@ -47,7 +49,8 @@ OBJECTS = """
 
 
 def main(source: Path, destination: Path) -> None:
-    for kind, boxes in {"skies": SKIES, "grounds": GROUNDS, "objects": dict.fromkeys(OBJECTS.split(), WHOLE)}.items():
+    objects: Boxes = dict.fromkeys(OBJECTS.split(), WHOLE)
+    for kind, boxes in ("skies", SKIES), ("grounds", GROUNDS), ("objects", objects):
         (destination / kind).mkdir(parents=True, exist_ok=True)
         for name, (left, top, right, bottom) in boxes.items():
             with Image.open(source / f"{name}.jpg") as image:

@@ -57,7 +57,7 @@ def occluded(
 
 def _surface(rng: Generator, textures: Sequence[Path], height: int, width: int) -> np.ndarray:
     if textures:
-        return resized(load_image(textures[rng.integers(len(textures))]), (height, width))
+        return resized(load_image(textures[int(rng.integers(len(textures)))]), (height, width))
     stripes = rng.uniform(20, 235, (3, 3))[rng.integers(3, size=rng.integers(6, 30))]
     paint = cv2.resize(stripes[:, None], (width, height), interpolation=cv2.INTER_NEAREST)
     light = cv2.resize(rng.uniform(0.6, 1, (6, 24)), (width, height), interpolation=cv2.INTER_CUBIC)

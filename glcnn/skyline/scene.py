@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 
 # Each ridge, far to near: its mean row and its relief as shares of the height, its colour, and its haze.
 _RIDGES = [(0.36, 0.075, (120, 112, 110), 0.4), (0.52, 0.05, (70, 92, 66), 0.25), (0.7, 0.025, (88, 122, 52), 0.05)]
@@ -13,7 +14,7 @@ def generated_scene(width: int = 960, height: int = 640, seed: int = 0) -> tuple
     """An HxWx3 uint8 picture of ridges under clouds, and the true row of each column."""
     rng = np.random.default_rng(seed)
     y = np.arange(0.5, height, dtype=np.float32)[:, None]
-    picture = _mixed(np.float32(_ZENITH), _HORIZON, np.tile(y / (0.5 * height), width))
+    picture = _mixed(_ZENITH, _HORIZON, np.tile(y / (0.5 * height), width))
     picture = _mixed(picture, _CLOUD, (_noise(rng, (height, width), (9, 4), 0.55) - 0.4) * (1 - y / (0.4 * height)))
     skyline = np.full(width, float(height))
     for level, relief, colour, haze in _RIDGES:
@@ -21,15 +22,16 @@ def generated_scene(width: int = 960, height: int = 640, seed: int = 0) -> tuple
         rough = _noise(rng, (height, width + 2), (8, 12), 0.62)
         slope = rough[:, 2:] - rough[:, :-2]
         snow = (0.33 - y / height) * 25 + rough[:, 2:]
-        ground = _mixed(np.float32(colour), _SNOW, snow * 2)
+        ground = _mixed(colour, _SNOW, snow * 2)
         ground *= np.clip(0.85 + 0.13 * slope / (slope.std() + 1e-6) + 0.08 * rough[:, 2:], 0.4, 1.05)[..., None]
-        picture = _mixed(picture, _mixed(ground, (140, 165, 205), np.float32([[haze]])), y - rows + 0.5)
+        picture = _mixed(picture, _mixed(ground, (140, 165, 205), np.array(haze, np.float32)), y - rows + 0.5)
         skyline = np.minimum(skyline, rows)
     return np.clip(picture + 0.5, 0, 255).astype(np.uint8), skyline
 
 
-def _mixed(under: np.ndarray, over: np.ndarray | tuple[int, int, int], alpha: np.ndarray) -> np.ndarray:
-    return under + (np.asarray(over, np.float32) - under) * np.clip(alpha, 0, 1)[..., None]
+def _mixed(under: ArrayLike, over: ArrayLike, alpha: np.ndarray) -> np.ndarray:
+    under, over = np.asarray(under, np.float32), np.asarray(over, np.float32)
+    return under + (over - under) * np.clip(alpha, 0, 1)[..., None]
 
 
 def _noise(rng: Generator, size: tuple[int, int], cells: tuple[int, int], decay: float) -> np.ndarray:

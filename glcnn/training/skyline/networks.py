@@ -32,7 +32,7 @@ class PaperNetwork(nn.Module):
         """A copy that is the table's eight layers and no more: the first absorbs the centring."""
         layers = copy.deepcopy(self.layers)
         weight, bias = layers[0].parameters()
-        bias -= weight.mul_(self.GAIN).sum((1, 2, 3)) / 2
+        bias.sub_(weight.mul_(self.GAIN).sum((1, 2, 3)) / 2)
         return layers.append(nn.Softmax(1))
 
 

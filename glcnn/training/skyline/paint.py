@@ -10,7 +10,7 @@ from glcnn.images import Size
 from glcnn.skyline.geometry import smoothed
 
 # Zenith, horizon, lit cloud and shaded cloud, for clear, pale, overcast, stormy, sunset, dusk and dusty skies.
-SKIES = np.float32(
+SKIES = np.array(
     [
         [(40, 95, 190), (160, 195, 230), (250, 250, 250), (150, 160, 185)],
         [(15, 55, 140), (95, 150, 215), (255, 255, 255), (135, 145, 170)],
@@ -20,14 +20,16 @@ SKIES = np.float32(
         [(85, 105, 155), (255, 175, 85), (255, 175, 125), (90, 70, 95)],
         [(25, 35, 80), (195, 125, 115), (175, 115, 135), (40, 40, 65)],
         [(150, 165, 185), (228, 208, 178), (240, 228, 210), (170, 155, 145)],
-    ]
+    ],
+    np.float32,
 ) / np.float32(255)
 # Sand, red rock, dry grass, brown earth, grass, forest, basalt, snow, and two seas.
-GROUNDS = np.float32(
+GROUNDS = np.array(
     [
         *[(215, 175, 120), (175, 95, 55), (170, 150, 95), (115, 90, 70), (95, 135, 55), (40, 65, 40), (75, 72, 72)],
         *[(220, 226, 238), (35, 85, 135), (85, 125, 140)],
-    ]
+    ],
+    np.float32,
 ) / np.float32(255)
 
 
@@ -92,10 +94,10 @@ def outline(rng: Generator, width: int) -> np.ndarray:
 
 
 def _fractal(rng: Generator, decay: float, billows: bool) -> np.ndarray:
-    noise = np.zeros((2, 2), np.float32)
+    noise: np.ndarray = np.zeros((2, 2), np.float32)
     for octave in range(7):
         side = 8 << octave
-        layer = rng.standard_normal((side // 2, side // 2)).astype(np.float32)
+        layer: np.ndarray = rng.standard_normal((side // 2, side // 2)).astype(np.float32)
         layer = cv2.resize(layer, (side, side), interpolation=cv2.INTER_CUBIC)
         if billows and octave > 1:
             layer = 1.8 * np.abs(layer)

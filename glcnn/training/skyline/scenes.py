@@ -70,7 +70,9 @@ def _hazed(rng: Generator, ground: np.ndarray, sky: np.ndarray, rows: np.ndarray
     """Ground as seen through air that takes the colour of the sky just above it, or in silhouette against it."""
     height, width = ground.shape[:2]
     above = sky[np.clip(rows.astype(int) - 3, 0, height - 1), np.arange(width)]
-    air = cv2.blur(above[None], (91, 1)) * (np.float32([0.86, 0.92, 1]) ** rng.uniform(0, 1.5) * rng.uniform(0.8, 0.97))
+    air = cv2.blur(above[None], (91, 1)) * (
+        np.array([0.86, 0.92, 1], np.float32) ** rng.uniform(0, 1.5) * rng.uniform(0.8, 0.97)
+    )
     if rng.random() < 0.15:
         ground = ground * np.float32(rng.uniform(0.05, 0.5))
     reach = paint.log_uniform(rng, 30, 400)
