@@ -13,6 +13,9 @@ uniform vec4 {{ name }}[{{ length }}];
 {% for name, index in settings.items() %}
 #define u_{{ name }} u[{{ index }}]
 {% endfor %}
+{% if varying %}
+varying vec2 fragment;
+{% endif %}
 {% if es100 %}
 #define color0 gl_FragColor
 {% else %}
@@ -58,7 +61,7 @@ vec{{ width }} only(vec{{ width }} value, bool wanted) { return mix(vec{{ width 
 }
 {{ functions }}
 void main() {
-    vec2 at = floor(gl_FragCoord.xy) - u[0].xy;
+    vec2 at = floor({{ "fragment" if varying else "gl_FragCoord.xy" }}) - u[0].xy;
 {% if by_cell %}
     float cell = u[1].w;
 {% else %}

@@ -12,7 +12,7 @@ import numpy as np
 from glcnn.compiler import source, textures
 from glcnn.compiler.layout import RASTER_BLOCK, Map, Sheet, Style, batch_columns, place
 from glcnn.compiler.precision import Precision
-from glcnn.compiler.shader import Kernel
+from glcnn.compiler.shader import Kernel, needs_varying
 from glcnn.compiler.storage import Form
 from glcnn.errors import LimitError
 from glcnn.graph.ops import Shape
@@ -161,6 +161,8 @@ class Builder:
                 uniforms["u"][0, :2], uniforms["u"][1, 2:] = sheet.corner(cell), (cell % 2, cell)
             program = programs[kernel.vertex, kernel.bodies[own % len(kernel.bodies)]]
             for viewport, scissor in _framed(rect, self.target):
+                if needs_varying(self.target):
+                    uniforms = uniforms | {"viewport": np.array([viewport], np.float32)}
                 draws.append(Draw(program, homes[sheet], sheet.form.layers, viewport, scissor, samplers, uniforms))
         return draws
 

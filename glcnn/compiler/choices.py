@@ -75,6 +75,8 @@ def quick(menus: Mapping[str, list[Option]]) -> dict[str, Choice]:
 def _choices(job: Job, target: Target, weights: str) -> Iterator[Choice]:
     # On a GPU, constants are no faster than uniforms and take a program for each cell.
     sources: list[WeightSource] = ["texture", "constant" if target.software else "uniform"]
+    if not target.highp:
+        sources = ["uniform"]  # decoding a weight as well as a texel spills the Mali-400's registers
     if weights != "auto":
         sources = [source for source in _SOFTWARE.load if source == weights]
     layers = target.draw_buffers if job.halves == 1 else 1

@@ -27,6 +27,11 @@ def reader_vectors(target: Target) -> int:
     return 2 if target.dialect == "es100" else 4
 
 
+def needs_varying(target: Target) -> bool:
+    """Whether fragments learn their place from the vertex shader, which then takes the viewport as a uniform."""
+    return target.dialect == "es100" and target.highp
+
+
 def word_storage(target: Target, signed: bool) -> Storage:
     """Sixteen bits, or the eleven that fp16 arithmetic can decode."""
     return Storage("word", signed, 256 if target.highp else 8)
@@ -191,6 +196,7 @@ class Shader:
             settings=settings,
             by_cell=by_cell,
             batched=self._batched,
+            varying=needs_varying(self.target),
             functions=source.render("functions", **shared, used=used),
             body=body,
             finish=finish,
@@ -199,7 +205,13 @@ class Shader:
         if self.weights == "constant" and inline is not None:
             pieces = text.split(_SLOT)
             bodies = [_filled(pieces, constants) for constants in (inline if by_cell else inline[:1])]
-        vertex = source.render("vertex", dialect=self.target.dialect, relayed=relayed, overscan=self.target.software)
+        vertex = source.render(
+            "vertex",
+            dialect=self.target.dialect,
+            relayed=relayed,
+            overscan=self.target.software,
+            varying=needs_varying(self.target),
+        )
         names = tuple(self.readers), tuple(settings)
         return Kernel(
             family, tuple(bodies), vertex, *names, self.cells, by_cell, parameters, table, tuple(self._places)

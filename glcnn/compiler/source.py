@@ -51,8 +51,7 @@ def render(template: str, **variables: Any) -> str:
     return _environment().get_template(f"{template}.glsl").render(variables)
 
 
-def program(dialect: Dialect, name: str, body: str, header: Iterable[str] = (), vertex: str | None = None) -> Program:
-    """Puts the version, a header and the default precision in front of a fragment shader's body."""
+def program(dialect: Dialect, name: str, body: str, header: Iterable[str], vertex: str) -> Program:
+    """Puts the version, a header and the default precision in front of the two shaders."""
     opening = "\n".join([_VERSIONS[dialect], *(f"// {comment(line)}" for line in header), ""])
-    vertex = vertex or render("vertex", dialect=dialect, relayed={}, overscan=False)
     return Program(name, f"{_VERSIONS[dialect]}\n{vertex}", opening + render("precision", dialect=dialect) + body)

@@ -51,27 +51,29 @@ class Rounding(c_generator.CGenerator):
         return node.value if node.type == "int" or float(node.value) in (0, 1) else f"h({node.value})"
 
     def visit_ID(self, node):
-        return "h(gl_FragCoord)" if node.name == "gl_FragCoord" else node.name
+        return f"h({node.name})" if node.name in ("gl_FragCoord", "fragment") else node.name
 
 
 def _rounded(fragment):
     text = re.sub(r"//.*", "", fragment)
     for name, meaning in reversed(re.findall(r"^#define (\w+) (?!gl_)(.*)", text, re.M)):
         text = re.sub(rf"\b{name}\b", meaning, text)
-    uniforms = re.findall(r"^uniform .*\n", text, re.M)
-    text = re.sub(r"^(#|uniform |precision ).*", "", text, flags=re.M)
+    uniforms = re.findall(r"^(?:uniform|varying) .*\n", text, re.M)
+    text = re.sub(r"^(#|uniform |varying |precision ).*", "", text, flags=re.M)
     # What is left is C, once a constructor does not look like a declaration.
     text = re.sub(r"\b(b?vec\d|float)\(", r"make_\1(", text).replace("const ", "")
     tree = CParser().parse("".join(f"typedef int {name};" for name in TYPES) + text)
     del tree.ext[: len(TYPES)]
-    return OPENING + "".join(uniforms) + Rounding().visit(tree).replace("make_", "")
+    return OPENING + "".join(uniforms).replace("varying", "in") + Rounding().visit(tree).replace("make_", "")
 
 
 def in_half_arithmetic(plan):
     programs = [
         replace(
             program,
-            vertex=program.vertex.replace("#version 100", "#version 300 es").replace("attribute", "in"),
+            vertex=program.vertex.replace("#version 100", "#version 300 es")
+            .replace("attribute", "in")
+            .replace("varying", "out"),
             fragment=_rounded(program.fragment),
         )
         for program in plan.programs

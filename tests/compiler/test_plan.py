@@ -44,8 +44,12 @@ def test_a_job_past_the_limits_is_refused(context, limits, cause):
         compiler_for(context, replace(TARGETS["gles3"], **limits)).compile(sequence((1, 3, 60, 70), *LAYERS))
 
 
-def test_a_map_as_wide_as_the_largest_texture(context):
-    assert_matches(context, sequence((1, 3, 5, context.device.target.texture_size), "tanh"))
+@pytest.mark.es2
+@pytest.mark.parametrize("target", ["auto", "gles2", "gc2000", "mali400"])
+@pytest.mark.parametrize("tall", [False, True])
+def test_a_map_as_long_as_the_largest_texture(context, target, tall):
+    side = compiler_for(context, target).target.texture_size
+    assert_matches(context, sequence((1, 3, side, 5) if tall else (1, 3, 5, side), "tanh"), target)
 
 
 def test_desktop_gl():

@@ -9,6 +9,9 @@ from scripts import embedded
 from tests.compiler.support import calibrated, conv, sequence
 from tests.compiler.test_conv import AWKWARD
 from tests.compiler.test_kernels import CASES
+from tests.scripts import test_plans
+
+pytestmark = test_plans.pytestmark
 
 LONGEST = {
     "softmax": ((1, 32, 4, 4), ops.Softmax()),
@@ -21,9 +24,14 @@ LONGEST = {
 }
 
 
-@pytest.mark.embedded
-@pytest.mark.parametrize("weights", ["auto", "texture"])
-@pytest.mark.parametrize("target", embedded.DRIVERS)
+# Texture weights need more registers than the Mali-400 has, so it never takes them unasked.
+@pytest.mark.parametrize(
+    ("target", "weights"),
+    [
+        *((target, "auto") for target in embedded.DRIVERS),
+        *((target, "texture") for target in ("gc2000", "rpi3", "rpi4")),
+    ],
+)
 def test_every_kernel_compiles_without_spills(target, weights):
     failures = {}
     for name, case in [*AWKWARD.items(), *LONGEST.items(), *(CASES.items() if weights == "auto" else ())]:
