@@ -38,7 +38,7 @@ def silhouette(rng: Generator, size: Size, x: float, y: float) -> tuple[np.ndarr
         reach = half * np.minimum((ys - ys[0]) / (rise + half), 1.3) ** rng.uniform(0.4, 1)
         _polygon(mask, x + np.r_[-reach, reach[::-1]] * rng.uniform(0.55, 1.2, 120), np.r_[ys, ys[::-1]])
     else:
-        angles = np.linspace(0, 2 * np.pi, corners := rng.integers(5, 40), endpoint=False) + rng.random()
+        angles = np.linspace(0, 2 * np.pi, corners := int(rng.integers(5, 40)), endpoint=False) + rng.random()
         radii = np.clip(1 + 0.2 * paint.wave(rng, corners, 4), 0.5, 1.6)
         _polygon(mask, x + half * radii * np.cos(angles), y + rise * radii * np.sin(angles) + rng.normal(0, rise / 4))
     return cv2.GaussianBlur(mask, (5, 5), paint.log_uniform(rng, 0.3, 1.2)) * np.float32(1 / 255), kind == "tree"
