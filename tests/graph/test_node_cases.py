@@ -13,7 +13,7 @@ from glcnn.graph.nodes import read_nodes
 from glcnn.graph.operators import OPERATORS
 from tests.graph.models import assert_close, by_engine, by_reference
 
-NO_CASE = {"LayerNormalization"}  # each of its cases asks for the training outputs
+NO_CASE = {"LayerNormalization", "Not"}  # their cases ask for training outputs, or have opset 1
 ALL_DATA = {"Add", "Sub", "Mul", "Div", "Min", "Max", "Sum", "Mean", "Concat"}
 
 
