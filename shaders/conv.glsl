@@ -67,7 +67,7 @@ vec3 row{{ index }} = {{ name }}_row({{ offset }});
 {% endif %}
 {% for y, x in product(range(height), range(width)) %}
 {% if "partial" in readers %}
-    {{ Lanes }} sum_{{ y }}_{{ x }}_{{ t }} = {{ shader.read_own("partial", t, "pixel + vec2(%d.0, %d.0)" % (x, y)) }}{{ shader.scaled("partial", t) }};
+    {{ Lanes }} sum_{{ y }}_{{ x }}_{{ t }} = {{ shader.read_own("partial", t, "pixel + vec2(%d.0, %d.0)" % (x * form.spacing[1], y * form.spacing[0])) }}{{ shader.scaled("partial", t) }};
 {% else %}
     {{ Lanes }} sum_{{ y }}_{{ x }}_{{ t }} = bias{{ t }};
 {% endif %}

@@ -33,7 +33,7 @@
         value *= {{ (1 / (pool[0] * pool[1])) | number }};
 {% endif %}
 {% for name in after.operands %}
-{% set where = "%s_at + %s_pixel(min(pixel + vec2(%d.0, %d.0), %s_size - 1.0))" % (name, name, x, y, name) %}
+{% set where = "%s_at + %s_pixel(min(pixel + vec2(%d.0, %d.0), %s_size - 1.0))" % (name, name, x * form.spacing[1], y * form.spacing[0], name) %}
 {% set read = "%s(%s_read(%s).x)" % (Lanes, name, where) if readers[name].channels == 1 else "%s_own(%s)" % (name, where) %}
         {{ shader.fence() if es100 else "" }}{{ name }}_value = {{ read }}{{ " * " ~ name ~ "_scale" if readers[name].scale is not none else "" }};
 {% endfor %}

@@ -65,7 +65,7 @@ void main() {
 {% if by_cell %}
     float cell = u[1].w;
 {% else %}
-    vec2 across = divide(at.x, u[0].z), down = divide(at.y, u[0].w);
+    vec2 across = divide(at.x, u[0].z){{ ".yx" if form.woven else "" }}, down = divide(at.y, u[0].w);
     float cell = down.x * u[1].z + across.x;
     at = vec2(across.y, down.y);
 {% endif %}
@@ -76,7 +76,12 @@ void main() {
 {% endif %}
 
     // The first pixel and the first slice that this fragment makes.
+{% if form.spacing == (1, 1) %}
     vec2 pixel = at * vec2({{ form.block[1] | number }}, {{ form.block[0] | number }});
+{% else %}
+    vec4 spaced = vec4(divide(at.x, {{ form.spacing[1] | number }}), divide(at.y, {{ form.spacing[0] | number }}));
+    vec2 pixel = spaced.xz * vec2({{ (form.block[1] * form.spacing[1]) | number }}, {{ (form.block[0] * form.spacing[0]) | number }}) + spaced.yw;
+{% endif %}
     float slice = {{ "floor(cell * 0.5)" if form.storage.halves == 2 else "cell * " ~ form.depth | number }};
 {% if form.storage.halves == 2 and not by_cell %}
     second_half = cell - slice * 2.0;

@@ -1,6 +1,14 @@
 {# How a kernel reads the map `name`, whatever its storage. Map.address gives the uniforms from u[at] on. #}
 {% import "storage.glsl" as codec %}
 {% macro parts(whole, by) %}{{ "vec2(%s, 0.0)" % whole if by == "1.0" else "divide(%s, %s)" % (whole, by) }}{% endmacro %}
+{% macro block(along, pixels, spacing) %}
+{% if spacing == 1 %}
+    vec2 block = {{ parts(along, pixels) }};
+{% else %}
+    vec2 spaced = divide({{ along }}, {{ spacing | number }}), block = {{ parts("spaced.x", pixels) }};
+    block.x = block.x * {{ spacing | number }} + spaced.y;
+{% endif %}
+{% endmacro %}
 {% set layered, halved = source.layers > 1, source.storage.halves == 2 %}
 
 uniform {{ "u" if source.storage.kind.startswith("bits") else "" }}sampler2D{{ "Array" if layered else "" }} {{ name }};
@@ -30,11 +38,11 @@ vec3 {{ name }}_slice(float slice) {
     return vec3(u[{{ at + 3 }}].xy + image * {{ name }}_image + corner, cell.y);
 }
 vec3 {{ name }}_row(float y) {
-    vec2 block = {{ parts("y", tall) }};
+{{ block("y", tall, source.spacing[0]) -}}
     return vec3(0.0, block.x * {{ name }}_texel.y, block.y * ({{ wide }} * {{ depth }}));
 }
 vec3 {{ name }}_column(float x) {
-    vec2 block = {{ parts("x", wide) }};
+{{ block("x", wide, source.spacing[1]) -}}
     return vec3(block.x * {{ name }}_texel.x, 0.0, block.y * {{ depth }});
 }
 vec3 {{ name }}_pixel(vec2 pixel) { return {{ name }}_row(pixel.y) + {{ name }}_column(pixel.x); }

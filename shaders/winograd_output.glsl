@@ -3,8 +3,9 @@
 {% include "pooled.glsl" %}
 {% set products = shader.setting("products") %}
     // {{ products }} holds their first slice and their first row of tiles. Each point has a row of cells.
-    vec2 share = divide(pixel.y * {{ epilogue.pool[0] | number }}, {{ vertical.shape[0] | number }});
-    vec3 tile = source_slice(slice - {{ products }}.x) + source_pixel(vec2(at.x, share.x - {{ products }}.y));
+    vec2 down_spaced = divide(at.y, {{ form.spacing[0] | number }}), share = divide(down_spaced.x * {{ height | number }}, {{ vertical.shape[0] | number }});
+    float tile_row = share.x * {{ form.spacing[0] | number }} + down_spaced.y - {{ products }}.y;
+    vec3 tile = source_slice(slice - {{ products }}.x) + source_pixel(vec2(at.x, tile_row));
     vec3 next = vec3(0.0, source_pitch.y, 0.0);
     vec4 bias = {{ shader.each_channel(bias, 0) }};
 {% for i in range(vertical.shape[1]) %}

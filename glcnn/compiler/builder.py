@@ -142,7 +142,10 @@ class Builder:
     ) -> list[Draw]:
         kernel, sheet = each.kernel, each.result.sheet
         samplers = {name: homes[each.sources[name].sheet] for name in kernel.readers}
-        rows: list[Sequence[float]] = [(sheet.margin, 0, *sheet.pitch), (*sheet.image, sheet.columns, 0)]
+        rows: list[Sequence[float]] = [
+            (sheet.margin, 0, sheet.step if sheet.form.woven else sheet.pitch[0], sheet.pitch[1]),
+            (*sheet.image, sheet.columns, 0),
+        ]
         sizes = {name: (made[texture].width, made[texture].height) for name, texture in samplers.items()}
         for name, size in sizes.items():
             rows += each.sources[name].address(size, each.result.shape[0], self.target)

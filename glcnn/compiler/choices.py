@@ -6,6 +6,7 @@ from functools import cache
 from itertools import product
 
 from glcnn.compiler.job import Choice, Job, direct, split
+from glcnn.compiler.layout import fragments
 from glcnn.compiler.shader import WeightSource
 from glcnn.compiler.storage import ceil_div
 from glcnn.errors import LimitError
@@ -98,8 +99,10 @@ def _fits_registers(job: Job, choice: Choice, target: Target) -> bool:
     sums = height * width * choice.depth
     if target.software:
         return sums <= _SOFTWARE_SUMS
-    rows = _distinct(height, job.stride[0], 1 if choice.rolled else job.kernel[0], job.dilation[0])
-    columns = _distinct(width, job.stride[1], job.kernel[1], job.dilation[1])
+    rows = _distinct(
+        height, job.stride[0] * job.spacing(choice)[0], 1 if choice.rolled else job.kernel[0], job.dilation[0]
+    )
+    columns = _distinct(width, job.stride[1] * job.spacing(choice)[1], job.kernel[1], job.dilation[1])
     texels = (height - 1) * (width if choice.rolled else columns) + width
     weights = 1 if job.depthwise or choice.weights != "texture" else 4
     return sums == 1 or 4 * (sums + texels + weights) + 3 * (rows + columns) <= _HARDWARE_REGISTERS
@@ -107,7 +110,9 @@ def _fits_registers(job: Job, choice: Choice, target: Target) -> bool:
 
 def _tiles(job: Job, target: Target) -> list[int]:
     # The output transform holds more than a GPU's registers, and fewer bits cannot bear its cancellation.
-    if not (target.software and job.precision == "fp32" and job.groups == 1 and job.stride == job.dilation == (1, 1)):
+    if not (target.software and job.precision == "fp32" and job.groups == 1 and job.stride == (1, 1)):
+        return []
+    if job.dilation != (1, 1) and job.pool != (1, 1):
         return []
     return [
         tile
@@ -140,7 +145,7 @@ def _estimate(job: Job, choice: Choice, target: Target) -> Option | None:
     (batch, channels, height, width), pixels = job.shape, job.pixels(choice)
     es100, looped = target.dialect == "es100", choice.weights == "texture" and target.dialect != "es100"
     cells = ceil_div(channels, 4 * choice.depth) * job.halves
-    across, down = ceil_div(width, pixels[1]), ceil_div(height, pixels[0])
+    down, across = map(fragments, (height, width), pixels, job.spacing(choice))
     draws = 1 if looped else cells
     each = batch * across * down
     if draws > 1 and target.software:
@@ -152,7 +157,9 @@ def _estimate(job: Job, choice: Choice, target: Target) -> Option | None:
     reach: Pair = rows, chunk.columns
     fetches = 1
     for axis in range(2):
-        fetches *= _distinct(pixels[axis], job.stride[axis], reach[axis], job.dilation[axis])
+        fetches *= _distinct(
+            pixels[axis], job.stride[axis] * job.spacing(choice)[axis], reach[axis], job.dilation[axis]
+        )
     loads = rows * chunk.columns * choice.depth * (4 if job.depthwise else min(job.inputs, 4) * 4 // job.halves)
     macs = loads * pixels[0] * pixels[1]
     decoding = 2 if job.precision == "fixed" else 1
@@ -168,7 +175,9 @@ def _estimate(job: Job, choice: Choice, target: Target) -> Option | None:
         nanoseconds += costs.step + batch * height * width * ceil_div(channels, 4) * (costs.fetch + costs.store)
 
     programs = cells * passes if choice.weights == "constant" else min(passes, 3)
-    compiling = 0.03 + copies * (fetches + looped * loads / 4) * 5e-4 + stores * 1e-3
+    compiling = (
+        0.03 + copies * (fetches + (choice.weights == "texture") * loads / 4) * 5e-4 * (1 + 4 * es100) + stores * 1e-3
+    )
     compiling += copies * macs * 7e-5 * (1 + copies * macs / 16000)
     if choice.weights == "constant":
         compiling += copies * loads * 3e-5

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from glcnn.compiler.layout import fragments
 from glcnn.compiler.shader import FRAME_VECTORS, WeightSource, reader_vectors
 from glcnn.compiler.storage import ceil_div
 from glcnn.graph.ops import Integers, Pair, Shape
@@ -12,6 +13,7 @@ from glcnn.plan.target import Target
 
 _LITERAL_VECTORS = 10  # some drivers keep a program's literals among its uniforms
 _SOURCE_SETTINGS = 2
+_UNROLLED_FETCHES = 48  # longer programs take llvmpipe longer to compile than they save in passes
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,11 @@ class Job:
         pool = self.pool if choice.pooled else (1, 1)
         return choice.block[0] * pool[0], choice.block[1] * pool[1]
 
+    def spacing(self, choice: Choice) -> Pair:
+        """Pixels as far apart as the taps read the same inputs."""
+        spread = self.stride == (1, 1) and not choice.pooled and (choice.tile or choice.block != (1, 1))
+        return self.dilation if spread else (1, 1)
+
     def points(self, tile: int) -> Pair:
         return tile + self.kernel[0] - 1, tile + self.kernel[1] - 1
 
@@ -69,7 +76,7 @@ class Job:
         """The middle of Winograd's algorithm: for each evaluation point, a 1x1 convolution over the tiles."""
         batch, _, height, width = self.shape
         points = int(np.prod(self.points(choice.tile)))
-        tiles = ceil_div(height, choice.tile), ceil_div(width, choice.tile)
+        tiles = fragments(height, choice.tile, self.dilation[0]), fragments(width, choice.tile, self.dilation[1])
         return Job((batch, points * 4 * choice.run, *tiles), ceil_div(self.inputs, 4) * 4, points, (1, 1))
 
 
@@ -112,7 +119,7 @@ def fits(job: Job, choice: Choice, target: Target, chunk: Chunk, sources: int = 
     across, down = target.texture_size // max(vectors // turns, singles), target.texture_size // (turns + sources)
     table_fits = across // (1 + es100) * down >= cells
     return (
-        length * height * width <= target.taps
+        length * height * width <= min(target.taps, _UNROLLED_FETCHES if es100 and texture else target.taps)
         and uniforms <= target.uniform_vectors
         and readers <= target.samplers
         and (table_fits or not texture)

@@ -32,13 +32,17 @@ def batch_columns(batch: int) -> int:
 
 
 @lru_cache(maxsize=4096)
-def _arrange(cells: int, pitch: XY, limit: int, paired: bool, style: Style, fixed: int | None) -> XY | None:
+def _arrange(
+    cells: int, pitch: XY, limit: int, paired: bool, style: Style, fixed: int | None, woven: bool
+) -> XY | None:
     """The number of columns and the left margin of a grid of cells, or None if no grid fits."""
     columns = np.array([fixed]) if fixed else np.arange(1, cells + 1)
     width, height = columns * pitch[0], -(-cells // columns) * pitch[1]
     fits = (width <= limit) & (height <= limit)
     if paired:
         fits &= (columns == 1) | (columns % 2 == 0)
+    if woven:
+        fits &= cells % columns == 0
     if not fits.any():
         return None
     margin = np.zeros_like(columns)
@@ -48,6 +52,8 @@ def _arrange(cells: int, pitch: XY, limit: int, paired: bool, style: Style, fixe
         margin = np.where(width < 8 * RASTER_TILE, -half % RASTER_TILE, 0)
         margin[margin + width > limit] = 0
         area = (half * 2 + margin / 4) * rows * (1 + 0.03 * np.abs(np.log(width / height)))
+    if woven:
+        area *= 1 + 1 / columns
     best = np.where(fits, columns if style == "tall" else area, np.inf).argmin()
     return int(columns[best]), int(margin[best])
 
@@ -69,7 +75,13 @@ class Sheet:
 
     @property
     def extent(self) -> XY:
-        return self.margin + self.columns * self.pitch[0], ceil_div(self.form.cells, self.columns) * self.pitch[1]
+        across = self.cell[0] if self.form.woven else self.pitch[0]
+        return self.margin + self.columns * across, ceil_div(self.form.cells, self.columns) * self.pitch[1]
+
+    @property
+    def step(self) -> int:
+        """The texels from one fragment of a cell to the one beside it."""
+        return self.columns if self.form.woven else 1
 
     def corner(self, cell: int) -> XY:
         row, column = divmod(cell, self.columns)
@@ -77,6 +89,8 @@ class Sheet:
 
     def rects(self, cells: range | None = None) -> list[Rect]:
         """A run of cells, as the end of a row, whole rows and the start of a row."""
+        if self.form.woven:
+            return [(self.margin, 0, self.extent[0] - self.margin, self.extent[1])]
         start, stop = (cells.start, cells.stop) if cells else (0, self.form.cells)
         whole = min(_round_up(start, self.columns), stop)
         last = max(stop // self.columns * self.columns, whole)
@@ -128,9 +142,10 @@ class Map:
         sheet, form, (height, width) = self.sheet, self.form, self.shape[2:]
         u, v = 1 / texture[0], 1 / texture[1]
         across, down = sheet.pitch[0] * u, sheet.pitch[1] * v
-        image = (0, 0) if self.shape[0] == 1 < batch else (sheet.image[0] * u, sheet.image[1] * v)
+        step = sheet.step * u, v
+        image = (0, 0) if self.shape[0] == 1 < batch else (sheet.image[0] * step[0], sheet.image[1] * step[1])
         second_half = (0, down) if sheet.columns == 1 else (across, 0)
-        texel = (u, v, *(second_half if form.lanes == 2 else form.block[::-1]))
+        texel = (*step, *(second_half if form.lanes == 2 else form.block[::-1]))
         if target.dialect == "es100":
             return [texel, (*image, (width - 1) / 2, (height - 1) / 2)]
         origin = (sheet.margin + 0.5) * u, 0.5 * v
@@ -146,32 +161,44 @@ class Map:
         """Where elements lie: the texel of their slice, and four times its layer plus their lane."""
         form, (slices, lane) = self.form, np.divmod(channel, 4)
         cell, deep = np.divmod(slices + self.first, form.depth)
-        (down, row), (across, column) = np.divmod(y, form.block[0]), np.divmod(x, form.block[1])
+        (down, row), (across, column) = map(_fragments_and_phases, (y, x), form.block, form.spacing)
         corner = replace(self, first=0).corners(cell * form.storage.halves)
         below, beside = np.divmod(image, batch_columns(self.shape[0]))
         return {
-            "columns": corner[..., 0] + beside * self.sheet.image[0] + across,
+            "columns": corner[..., 0] + (beside * self.sheet.image[0] + across) * self.sheet.step,
             "rows": corner[..., 1] + below * self.sheet.image[1] + down,
             "lanes": ((row * form.block[1] + column) * form.depth + deep) * 4 + lane,
         }
 
 
+def _fragments_and_phases(pixels: Integers, block: int, spacing: int) -> tuple[Integers, Integers]:
+    spaced, offset = np.divmod(pixels, spacing)
+    return spaced // block * spacing + offset, spaced % block
+
+
+def fragments(pixels: int, block: int, spacing: int) -> int:
+    """How many blocks cover a length."""
+    return pixels // (block * spacing) * spacing + min(pixels % (block * spacing), spacing)
+
+
 def place(name: str, shape: Shape, form: Form, target: Target, style: Style = "square", by_cell: bool = False) -> Map:
     """Lays a map out. One that is drawn `by_cell` starts each cell on a block of the rasteriser."""
     batch, channels, height, width = shape
-    image = ceil_div(width, form.block[1]), ceil_div(height, form.block[0])
+    image = fragments(width, form.block[1], form.spacing[1]), fragments(height, form.block[0], form.spacing[0])
     across = batch_columns(batch)
     pitch = cell = image[0] * across, image[1] * ceil_div(batch, across)
     if by_cell and style == "spread":
         pitch = _round_up(cell[0], RASTER_BLOCK), _round_up(cell[1], RASTER_BLOCK)
-    grid = _arrange(form.cells, pitch, target.texture_size, form.lanes == 2, style, form.columns)
+    grid = _arrange(form.cells, pitch, target.texture_size, form.lanes == 2, style, form.columns, form.woven)
     # fp16 counts exactly up to 2,048.
     if grid is None or (not target.highp and form.cells > 2048):
         raise LimitError(
             f"map {name!r} ({batch}x{channels}x{height}x{width}) does not fit a texture of target "
             f"{target.name!r}, whose side is {target.texture_size}"
         )
-    return Map(shape, form, Sheet(form, image, cell, pitch, *grid, form.storage.format))
+    return Map(
+        shape, form, Sheet(form, image, cell, (1, pitch[1]) if form.woven else pitch, *grid, form.storage.format)
+    )
 
 
 def texture_size(sheet: Sheet, target: Target) -> XY:

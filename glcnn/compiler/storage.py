@@ -74,6 +74,8 @@ class Form:
     scale: Floats | None = None  # a channel's value is its scale times what the texel stands for
     block: Pair = (1, 1)
     depth: int = 1
+    spacing: Pair = (1, 1)  # between the pixels of a block, so that those of a dilated convolution share taps
+    woven: bool = False  # the cells of a row alternate texel by texel, so that they read a pixel while it is cached
     columns: int | None = None  # of the grid, where a reader relies on it
     single: bool = False  # the batch is one image, which spares an ES 2.0 program its costliest arithmetic
 
@@ -93,9 +95,6 @@ class Form:
     @property
     def layers(self) -> int:
         return self.block[0] * self.block[1] * self.depth
-
-    def packed(self, block: Pair = (1, 1), depth: int = 1) -> "Form":
-        return replace(self, block=block, depth=depth)
 
     def deepened(self, layers: int) -> "Form":
         """With up to `layers` layers filled by slices, and few of them wasted."""

@@ -63,9 +63,28 @@ def test_winograd(context, kernel, tile, pool):
     assert any("winograd" in step.kernel for step in plan.steps)
 
 
-@pytest.mark.parametrize("pool", [False, True])
-def test_winograd_works_through_a_large_map_in_bands(context, pool):
-    graph = sequence((2, 16, 150, 301), conv(16, 12, 3, pads=(1, 1, 1, 1)), *[MAX_POOL] * pool)
+@pytest.mark.parametrize(
+    "choice",
+    [
+        Choice("texture", (2, 2), 2),
+        Choice("texture", (1, 4), rolled=True),
+        Choice("constant", (2, 1), 3),
+        Choice("texture", (2, 2), tile=4, run=2),
+    ],
+)
+def test_spaced_and_woven_maps_feed_every_kind_of_reader(context, choice):
+    graph = Graph()
+    x = graph.input("x", (3, 10, 11, 14))
+    dilated = graph.add("dilated", conv(10, 10, 3, dilation=(2, 3), pads=(2, 3, 2, 3)), x)
+    value = graph.add("sum", ops.Pointwise("add"), dilated, x)
+    index = np.random.default_rng(0).integers(3 * 10 * 11 * 14, size=(1, 4, 9, 9))
+    graph.outputs = [graph.add("pool", MAX_POOL, value), graph.add("picks", ops.Rearrange(index), value)]
+    assert_matches(context, graph, choice=choice)
+
+
+@pytest.mark.parametrize(("pool", "dilation"), [(False, (1, 1)), (True, (1, 1)), (False, (3, 2))])
+def test_winograd_works_through_a_large_map_in_bands(context, pool, dilation):
+    graph = sequence((2, 16, 150, 301), conv(16, 12, 3, dilation=dilation, pads=(1, 1, 1, 1)), *[MAX_POOL] * pool)
     plan = assert_matches(context, graph, choice=Choice("texture", (2, 2), 2, pooled=pool, tile=4, run=2))
     assert sum(step.kernel == "winograd input" for step in plan.steps) > 2
 

@@ -1,5 +1,6 @@
 """Direct convolution, in one pass or as a chain of partial sums."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, product
@@ -32,9 +33,10 @@ class Filter:
     def depthwise(self) -> bool:
         return self.weight.shape[1] == 1 and self.groups == len(self.weight) > 1
 
-    def tap(self, row: int, column: int, y: int, x: int) -> Pair:
+    def tap(self, spacing: Pair, row: int, column: int, y: int, x: int) -> Pair:
         """Where pixel (y, x) of a block finds its input for a row and a column of the filter."""
-        return y * self.stride[0] + row * self.dilation[0], x * self.stride[1] + column * self.dilation[1]
+        down, across = y * spacing[0] * self.stride[0], x * spacing[1] * self.stride[1]
+        return down + row * self.dilation[0], across + column * self.dilation[1]
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,12 @@ def convolve(
     """`partial` is the form for sums that take several passes."""
     builder, source_forms = task.builder, [source.form for source in sources]
     passes = _passes(job, choice, task.target, source_forms)
-    form, partial = (each.packed(choice.block, choice.depth) for each in (task.form, partial))
+    form, partial = (
+        replace(each, block=choice.block, depth=choice.depth, spacing=job.spacing(choice))
+        for each in (task.form, partial)
+    )
+    if choice.weights == "texture":
+        form, partial = task.woven(form), task.woven(partial)
     kernels = builder.once(
         _generate, task.target, filter, choice, passes, source_forms, form, partial, task.epilogue, forms(task.operands)
     )
@@ -132,7 +139,9 @@ def _generate(
         else:
             shader = Shader(target, partial, readers, None, choice.weights)
         coded = [_code(shader, filter, choice, term, sources[term.source], starts[term.source]) for term in terms]
-        kernel = shader.kernel("conv", filter=filter, tap=filter.tap, terms=[code for code, _ in coded])
+        kernel = shader.kernel(
+            "conv", filter=filter, tap=functools.partial(filter.tap, form.spacing), terms=[code for code, _ in coded]
+        )
         kernels.append((kernel, [line for _, line in coded]))
     return kernels
 
@@ -155,7 +164,7 @@ def _code(shader: Shader, filter: Filter, choice: Choice, term: _Term, source: F
     else:
         expressions = shader.unrolled(weights)
     pixels = (range(block * pool) for block, pool in zip(shader.form.block, shader.epilogue.pool, strict=True))
-    reached = (filter.tap(*each) for each in product(range(rows), range(chunk.columns), *pixels))
+    reached = (filter.tap(shader.form.spacing, *each) for each in product(range(rows), range(chunk.columns), *pixels))
     down, across = (sorted(set(axis)) for axis in zip(*reached, strict=True))
     return _Code(down, across, choice.rolled, firsts, term.slice, expressions), line
 

@@ -1,6 +1,7 @@
 """Kernels that move values: by a repeating pattern, by separable taps, or element by element."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,14 +18,14 @@ from glcnn.plan.target import Target
 
 def copy(task: Task, source: Map | None) -> Map:
     """With no source, the epilogue makes the map from its operands."""
-    form = task.form if source else task.deep_form()
+    form = task.form if source else task.woven(task.deep_form())
     return task.single_pass("copy", form, {"source": source} if source else {})
 
 
 def move(task: Task, op: ops.Move, sources: Sequence[Map]) -> Map:
     form, (tall, wide) = task.form, op.table.shape[:2]
     if form.storage.halves == 1 and tall * wide <= task.target.draw_buffers:
-        form = form.packed((tall, wide))
+        form = replace(form, block=(tall, wide))
     # Each lane may come from another source.
     if len(sources) + len(task.operands) <= min(task.target.samplers, 4):
         form = form.deepened(min(task.target.draw_buffers, 4))

@@ -14,7 +14,7 @@ def pool(task: Task, op: ops.Pool, source: Map) -> Map:
     (top, left, bottom, right), (height, width) = op.counted, source.shape[2:]
     settings = {"padding": op.pads[1::-1], "counted": (-left, -top, width + right, height + bottom)}
     window = {"kind": op.kind, "kernel": op.kernel, "stride": op.stride, "dilation": op.dilation}
-    return task.single_pass("pool", task.deep_form(), {"source": source}, settings, **window)
+    return task.single_pass("pool", task.woven(task.deep_form()), {"source": source}, settings, **window)
 
 
 def reduce_space(task: Task, kind: str, axes: tuple[int, ...], source: Map, interim: Form) -> Map:

@@ -1,7 +1,7 @@
 """What a kernel family is asked to make."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from glcnn.compiler.builder import Builder, Settings
@@ -36,6 +36,10 @@ class Task:
         return self.form.deepened(
             self.target.draw_buffers if self.target.software else min(self.target.draw_buffers, 2)
         )
+
+    def woven(self, form: Form) -> Form:
+        """For a map that one draw makes. A CPU gains by it; one layer may be an output, which must stay plain."""
+        return replace(form, woven=self.target.software and form.layers > 1 and form.cells > 2)
 
     def kernel(self, family: str, form: Form, sources: Mapping[str, Map], **variables: Any) -> Kernel:
         readers = forms({**sources, **self.operands})

@@ -1,5 +1,6 @@
 """Winograd convolution: a tile of m x m outputs from (m + k - 1)^2 multiplications a channel pair, not (m k)^2."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -51,13 +52,15 @@ def winograd(task: Task, job: Job, choice: Choice, filter: Filter, sources: Sequ
     builder, tile = task.builder, choice.tile
     product = replace(job, inputs=4 * sum(source.form.slices for source in sources)).multiplication(choice)
     batch, channels, down, across = product.shape
-    band = _band(product, choice)
+    band = _band(product, math.lcm(4 * choice.block[0], job.dilation[0]))
     product = replace(product, shape=(batch, channels, band, across))
     by_point = Form(channels, task.form.storage, columns=choice.run // choice.depth)
     middle = task.interim("products", product.shape, by_point)
 
     rows, columns = tile // task.epilogue.pool[0], tile // task.epilogue.pool[1]
-    form = task.form.packed((rows // ceil_div(rows * columns, task.target.draw_buffers), columns))
+    form = replace(
+        task.form, block=(rows // ceil_div(rows * columns, task.target.draw_buffers), columns), spacing=job.dilation
+    )
     result = builder.place(task.name, task.shape, form, by_cell=band < down)
     vertical, horizontal = (matrices(tile, taps)[2] for taps in job.kernel)
     variables = {"vertical": vertical, "horizontal": horizontal, "bias": filter.bias, "combination": combination}
@@ -68,8 +71,8 @@ def winograd(task: Task, job: Job, choice: Choice, filter: Filter, sources: Sequ
     ]
     (width, height), each = result.sheet.image, rows // form.block[0]
     for top in range(0, down, band):
-        tall = _transform(task, 0, tile, job.kernel[0], sources, pads[0] - top * tile, (band, sources[0].shape[3]))
-        wide = _transform(task, 1, tile, job.kernel[1], [tall], pads[1], (band, across))
+        tall = _transform(task, 0, tile, job, sources, pads[0] - top * tile, (band, sources[0].shape[3]))
+        wide = _transform(task, 1, tile, job, [tall], pads[1], (band, across))
         part = (0, top * each, width, min(band * each, height - top * each)) if band < down else None
         for run, weight in zip(runs, weights, strict=True):
             pointwise = Filter(weight, None, product.groups, slice_step=product.groups)
@@ -81,25 +84,25 @@ def winograd(task: Task, job: Job, choice: Choice, filter: Filter, sources: Sequ
     return result
 
 
-def _band(product: Job, choice: Choice) -> int:
-    """The rows of tiles in a band. A large batch has none: a band takes a draw for each image."""
+def _band(product: Job, step: int) -> int:
+    """The rows of tiles in a band, a multiple of `step`. A large batch has none: a band takes a draw for each image."""
     batch, channels, down, across = product.shape
     row = 4 * batch * across * (channels + product.groups * product.inputs)
-    step = 4 * choice.block[0]
     bands = 1 if batch > _BANDED_BATCH else ceil_div(down, max(_BAND_BYTES // row, step))
     return min(down, ceil_div(ceil_div(down, bands), step) * step)
 
 
-def _transform(task: Task, axis: int, tile: int, taps: int, sources: Sequence[Map], pad: int, size: Pair) -> Map:
+def _transform(task: Task, axis: int, tile: int, job: Job, sources: Sequence[Map], pad: int, size: Pair) -> Map:
     """Each slice of the sources becomes a cell, with a slice for each evaluation point."""
-    matrix = matrices(tile, taps)[0]
+    matrix = matrices(tile, job.kernel[axis])[0]
+    variables = {"axis": axis, "tile": tile, "dilation": job.dilation[axis], "matrix": matrix}
     cells = sum(source.form.slices for source in sources)
     form = Form(4 * cells * len(matrix), task.form.storage, depth=len(matrix))
     step = task.interim(("rows", "columns")[axis], (task.shape[0], form.channels, *size), form)
     result, first = step.start("winograd input", form, by_cell=False), 0
     for source in sources:
         read = {"source": source}
-        kernel = step.kernel("winograd_input", form, read, axis=axis, tile=tile, matrix=matrix, combination=combination)
+        kernel = step.kernel("winograd_input", form, read, combination=combination, **variables)
         task.builder.draw(kernel, result, read, {"reach": (pad, first)}, range(first, first + source.form.slices))
         first += source.form.slices
     return result
