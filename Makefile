@@ -2,7 +2,8 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := $(BIN)/python -m pytest -q
+# Tests run make themselves, which must not take itself for a part of this run.
+PYTEST := env -u MAKEFLAGS -u MAKELEVEL $(BIN)/python -m pytest -q
 NEED := scripts/need-packages.sh
 DRIVER := libegl1 libegl-mesa0 libgl1-mesa-dri
 # Tests of the C player and of windows skip without these.

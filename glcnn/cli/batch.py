@@ -1,6 +1,7 @@
 """One analysis over any mix of images, folders and videos."""
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import count
@@ -26,6 +27,7 @@ Result = TypeVar("Result")
 class Analysis(Generic[Result]):
     name: str  # marks the files that it writes: photo.jpg gives photo.NAME.jpg
     analyse: Callable[[ImageLike], Result]
+    stream: Callable[[Iterable[ImageLike]], Iterator[Result]]  # the same on each frame, pipelined
     record: Callable[[Result], dict[str, Any]]  # what follows "image" in a line of JSON
     summary: Callable[[Result], str]  # what follows the file's name in a line of text
     draw: Callable[[np.ndarray, Result], Image.Image | np.ndarray]  # the overlay on a copy of the picture
@@ -74,15 +76,22 @@ class _Batch:
                 Image.fromarray(np.asarray(overlay)).save(scratch, quality=92, compress_level=3)
 
     def video(self, path: Path, destination: Path | None) -> None:
-        from glcnn.cli.video import Video, video_writer
+        from glcnn.cli.video import Frame, Video, video_writer
 
         with ExitStack() as stack:
             video = stack.enter_context(closing(Video(path)))
             append = stack.enter_context(video_writer(destination, video.rate)) if destination else None
             task = self.progress.add_task(printable(path.name), total=video.length)
             stack.callback(self.progress.remove_task, task)
-            for frame in video:
-                result = self.analysis.analyse(frame.pixels)
+            waiting: deque[Frame] = deque()
+
+            def fed() -> Iterator[np.ndarray]:
+                for frame in video:
+                    waiting.append(frame)
+                    yield frame.pixels
+
+            for result in self.analysis.stream(fed()):
+                frame = waiting.popleft()
                 place = {"image": str(path), "frame": frame.index, "time": round(frame.seconds, 4)}
                 self._print(f"{path} frame {frame.index}", place, result)
                 if append:

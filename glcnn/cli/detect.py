@@ -45,6 +45,7 @@ def analysis(detector: "Detector", maps: bool = False) -> "Analysis[Search]":
     return Analysis(
         name="detect",
         analyse=detector.search,
+        stream=detector.searches,
         record=Search.to_json,
         summary=_summary,
         draw=lambda pixels, search: (

@@ -30,7 +30,7 @@ def analysis(extractor: "SkylineExtractor") -> "Analysis[Skyline]":
     from glcnn.cli.batch import Analysis
     from glcnn.skyline import Skyline, draw_skyline
 
-    return Analysis("skyline", extractor.extract, Skyline.record, _summary, draw_skyline)
+    return Analysis("skyline", extractor.extract, extractor.stream, Skyline.record, _summary, draw_skyline)
 
 
 def _summary(found: "Skyline") -> str:

@@ -18,6 +18,7 @@ from glcnn.images import load_image
 NEGATIVE = Analysis(
     "negative",
     load_image,
+    lambda frames: map(load_image, frames),
     lambda pixels: {"size": pixels.shape[:2], "grey": round(pixels.mean())},
     lambda pixels: f"grey {pixels.mean():.0f}",
     lambda pixels, _: 255 - pixels,
