@@ -5,7 +5,7 @@ import math
 import os
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -79,11 +79,10 @@ def _opened(source: object) -> Iterator[Image.Image]:
         raise InputError(f"expected a path, a PIL image or an HxWx3 uint8 array, not {type(source).__name__}")
     name = "the image" if isinstance(source, Image.Image) else os.fspath(source)
     try:
-        # Pillow warns about damaged metadata, and about sizes that are within the limit here.
-        with (
-            warnings.catch_warnings(action="ignore"),
-            nullcontext(source) if isinstance(source, Image.Image) else Image.open(name, formats=_FORMATS) as image,
-        ):
+        with warnings.catch_warnings(), ExitStack() as stack:
+            # Pillow warns about damaged metadata, and about sizes that are within the limit here.
+            warnings.filterwarnings("ignore", module=r"PIL\.")
+            image = source if isinstance(source, Image.Image) else stack.enter_context(Image.open(name, "r", _FORMATS))
             _check_size(name, image.height, image.width)
             if image.format == "TIFF":
                 image.load()  # Pillow itself turns a TIFF upright as it loads.
