@@ -15,8 +15,9 @@ from glcnn import Engine, mrf
 from glcnn.cli.terminal import print_table
 from glcnn.detect.candidates import Candidates
 from glcnn.detect.classifier import Classifier
-from glcnn.detect.comparison import levels, shared_graph
+from glcnn.detect.comparison import LEVEL_SIZE, levels, shared_graph
 from glcnn.detect.inference import parameters_of, smooth
+from glcnn.detect.pyramid import Level, Pyramid
 from glcnn.graph.model import Model
 
 REPEATS = 31
@@ -44,10 +45,11 @@ def main(model: str = "logos-paper") -> None:
         scores = np.ascontiguousarray(engine.run(pictures)[0].transpose(0, 2, 3, 1))
         print(engine.device)
     flat, lattice = scores.reshape(-1, scores.shape[-1]), mrf.grid(*scores.shape[:-1])
-    windows, parameters = (
-        np.tile(np.array([0, 0, 64, 64], np.float32), (len(flat), 1)),
-        parameters_of("mrf", classifier.settings.methods),
-    )
+    # Levels of one size, each a closer view than the last.
+    views = (2 ** (-level / 4) for level in range(len(scores)))
+    stack = tuple(Level((-72 * z, -46 * z, 72 * z, 46 * z), LEVEL_SIZE, scores.shape[1:3]) for z in views)
+    windows = Pyramid(LEVEL_SIZE, classifier.windows.size, classifier.windows.stride, stack).boxes()
+    parameters = parameters_of("mrf", classifier.settings.methods)
     random = noise(*scores.shape)
     runs = {
         "default MRF on its scores, potentials included": lambda: smooth(

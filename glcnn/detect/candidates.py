@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glcnn import mrf
+from glcnn.detect.boxes import votes_for_windows
 from glcnn.detect.pyramid import Pyramid
 from glcnn.graph.ops import Floats
+from glcnn.mrf.lattice import Indices
 
 # A window more than REACH links from every object score of FAINT or more is background, whatever the method.
 FAINT = 0.1
@@ -24,6 +26,7 @@ class Candidates:
     boxes: Floats  # (windows, 4): where each says that its object lies
     lattice: mrf.Lattice
     density: float = 1.0  # the network's own stride over the one in use
+    parts: Sequence["Candidates"] = ()  # where these are several photos'
 
     @classmethod
     def of(
@@ -60,7 +63,14 @@ class Candidates:
             np.concatenate([getattr(part, name) for part in parts])
             for name in ("numbers", "scores", "windows", "boxes")
         )
-        return cls(numbers, scores, windows, boxes, lattice, parts[0].density)
+        return cls(numbers, scores, windows, boxes, lattice, parts[0].density, parts)
+
+    @cached_property
+    def votes(self) -> tuple[Indices, Floats]:
+        if not self.parts:
+            return votes_for_windows(self)
+        classes, votes = map(np.concatenate, zip(*(part.votes for part in self.parts), strict=True))
+        return classes, votes
 
     @cached_property
     def log_sizes(self) -> Floats:

@@ -17,6 +17,7 @@ FALSE_ALARMS = 0.025  # the share of photos with no object that may get a box
 
 _SCAN, _GENERATIONS = 8, 6
 _CHANCE = 0.005  # a difference in F1 that says nothing about other photos
+_SURE, _UNBOXED_PHOTOS = 0.95, 5  # a photo is suspect with as many sure false windows as five have true ones
 _SUPPORTS = (2.0, 8.0, 32.0)
 _MOST_WINDOWS, _LEAST_WINDOWS = 1_000_000, 40_000  # candidates that the search labels in each trial
 
@@ -27,6 +28,7 @@ def fit_methods(examples: Sequence[Example], seconds: float = math.inf) -> dict[
     Short of `seconds`, the searches stay whole and use fewer of the photos.
     """
     end = time.monotonic() + seconds
+    examples = _fully_boxed(examples)
     shuffled = [examples[index] for index in np.random.default_rng(0).permutation(len(examples))]
     # Even the smallest sample must hold an object.
     shuffled.insert(0, shuffled.pop(int(np.argmax([example.positives > 0 for example in shuffled]))))
@@ -47,6 +49,15 @@ def scores_of(examples: Iterable[Example], fitted: Mapping[str, Parameters]) -> 
         for tally in tallies.values():
             tally.add(example)
     return {name: tally.figures() for name, tally in tallies.items()}
+
+
+def _fully_boxed(examples: Sequence[Example]) -> Sequence[Example]:
+    """Leaves out the few photos that show far more sure objects than they have boxes, and would set every threshold."""
+    false = np.array([np.count_nonzero(mrf.maximum(e.found.scores[e.truth == 0], _SURE)) for e in examples])
+    positives = np.array([example.positives for example in examples])
+    usual = positives.sum() / max(1, np.count_nonzero(positives))
+    limit = max(_UNBOXED_PHOTOS * usual, np.quantile(false, 0.95, method="higher"))
+    return [example for example, count in zip(examples, false, strict=True) if count <= limit or not example.positives]
 
 
 def _first(examples: Sequence[Example], windows: float) -> Sequence[Example]:

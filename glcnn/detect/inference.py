@@ -16,6 +16,8 @@ from glcnn.mrf.lattice import Indices
 
 Parameters = Mapping[str, float]
 
+_LOG_EVEN_VOTES = 4  # fewer votes than this speak for the background: about six windows that score 0.95
+
 
 class Span(NamedTuple):
     """A parameter's value where none was fitted, and the range that fitting searches."""
@@ -61,6 +63,9 @@ def smooth(found: Candidates, parameters: Parameters, costs: ArrayLike | None = 
     unary = mrf.log_unary(found.scores, parameters["floor"])
     # An object covers as many windows on a fine level as on a coarse one, but a fine level has far more.
     unary[:, 0] += math.log(1 / parameters["threshold"] - 1) + parameters["size_prior"] * found.log_sizes
+    voted, votes = found.votes
+    unary[np.arange(len(voted)), voted] -= parameters["votes"] * np.log1p(votes)
+    unary[:, 0] -= parameters["votes"] * _LOG_EVEN_VOTES
     weights = _weights(found, parameters)
     # At a finer stride a region's area grows faster than its outline.
     weights[found.lattice.axes > 0] *= found.density
@@ -93,6 +98,7 @@ METHODS = {
             "scale_weight": Span(0.3, 0.01, 8),
             "floor": Span(0.005, 0.0001, 0.5),
             "size_prior": Span(0.4, 0.01, 4),
+            "votes": Span(1.5, 0.01, 12),
         },
         smooth,
     ),

@@ -73,9 +73,26 @@ def noisy_example(rng, empty):
 
 def test_fitted_methods_hold_on_other_photos():
     rng = np.random.default_rng(0)
-    validation, others = ([noisy_example(rng, index % 3 == 0) for index in range(15)] for _ in range(2))
+    validation, others = ([noisy_example(rng, index % 3 == 0) for index in range(45)] for _ in range(2))
     fitted, defaults = scores_of(others, fit_methods(validation)), scores_of(others, {})
     assert fitted["max"]["window_f1"] > defaults["max"]["window_f1"]
     for method in ("average", "boost", "mrf"):
         assert fitted[method]["window_f1"] > fitted["max"]["window_f1"] + 0.1
     assert fitted["mrf"]["box_f1"] > 0.9 and fitted["mrf"]["empty_photos_with_a_box"] == 0
+
+
+def test_sure_windows_vote_for_the_windows_on_their_object():
+    windows = floats(*([shift, 0, shift + 30, 30] for shift in (0, 6, 12, 18)))
+    scores = floats([0.1, 0, 0.9], [0.9, 0.1, 0], [1, 0, 0], [1, 0, 0])
+    found = Candidates(np.arange(4), scores, windows, np.tile(floats([0, 10, 30, 20]), (4, 1)), mrf.grid(4))
+    classes, votes = Candidates.joined([found, found]).votes
+    assert classes.tolist() == [2, 2, 2, 0] * 2
+    assert votes[:4] == pytest.approx(np.log(9) ** 2 * np.array([1, 1, (18 / 42 - 0.35) / 0.15, 0]), rel=0.02)
+
+
+def test_a_photo_full_of_unboxed_objects_does_not_move_the_fit():
+    rng = np.random.default_rng(0)
+    examples = [noisy_example(rng, False) for _ in range(24)]
+    spoilt = noisy_example(rng, False)
+    spoilt.found.scores[:] = 0, 0, 1
+    assert fit_methods([*examples, spoilt]) == fit_methods(examples)
