@@ -7,6 +7,8 @@ import subprocess
 import numpy as np
 import pytest
 
+from glcnn.cache import cache_folder
+
 STRICT = "-Wall -Wextra -pedantic -Werror"
 SANITIZE = "-fsanitize=address,undefined -fno-sanitize-recover=all"
 
@@ -19,7 +21,7 @@ def needs(*programs):
 def shell(folder, command, es2=False, succeeds=True):
     environment = {
         **os.environ,
-        "MESA_SHADER_CACHE_DIR": os.environ["GLCNN_CACHE"],
+        "MESA_SHADER_CACHE_DIR": str(cache_folder() / "shaders"),  # so that both players compile once
         **({"MESA_GLES_VERSION_OVERRIDE": "2.0"} if es2 else {}),
     }
     done = subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True, text=True, timeout=900)
