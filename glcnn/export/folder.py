@@ -4,6 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from glcnn.errors import InputError, ModelError
@@ -46,6 +47,9 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
             arriving = sorted(files, key=lambda name: name == PLAN)
             moves = [(folder / name, scratch / f"old{number}") for number, name in enumerate(old)]
             _move_all(moves + [(scratch / "new" / name, folder / name) for name in arriving])
+            for subfolder in {(folder / name).parent for name in old}:
+                with suppress(OSError):  # it is still in use
+                    subfolder.rmdir()
         else:
             (scratch / "new").rename(folder)
     except OSError as error:

@@ -1,6 +1,7 @@
 """Every file of a bundle."""
 
 import json
+import zlib
 from importlib.resources import files as package_files
 from math import prod
 from typing import Any
@@ -18,7 +19,10 @@ _EXAMPLES = {"detector": "example_boxes.c", "skyline": "example_rows.c", "networ
 def bundle_files(bundle: Bundle, sample: Sample) -> dict[str, bytes]:
     plan, about = bundle.plan, bundle.about
     document, files = serialise(bundle)
+    anchor = f"id_{zlib.crc32(json.dumps(document['crc32']).encode()):08x}"
+    files[f"{anchor}/README"] = b"Keep this folder: model_files.c finds this bundle's files through it.\n"
     facts = {
+        "anchor": anchor,
         "plan": plan,
         "about": document["about"],
         "document": document,

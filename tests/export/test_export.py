@@ -145,3 +145,14 @@ def test_gles3_needs_no_float_targets(tmp_path, monkeypatch):
     monkeypatch.setenv("MESA_GLES_VERSION_OVERRIDE", "3.0")
     monkeypatch.setenv("MESA_EXTENSION_OVERRIDE", "-GL_EXT_color_buffer_float -GL_EXT_color_buffer_half_float")
     checked_outputs(tmp_path)
+
+
+@compiles
+def test_two_networks_in_one_program_keep_their_own_weights(tmp_path):
+    for seed, name in enumerate("ab"):
+        export(Model(small_model(seed)), tmp_path / name, "gles3", [SHAPE], weights="texture")
+    shell(tmp_path, "cc -Ia -Ib -c b/model_files.c")
+    assert (tmp_path / "b" / "weights.bin").read_bytes() in (tmp_path / "model_files.o").read_bytes()
+    export(Model(small_model(0)), tmp_path / "b", "gles3", [SHAPE], weights="texture")
+    first, second = ({path.relative_to(tmp_path / name) for path in (tmp_path / name).rglob("*")} for name in "ab")
+    assert first == second
