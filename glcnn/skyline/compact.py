@@ -21,6 +21,7 @@ REGION_STRIDE = 4
 GRID = 16  # the network's coarsest stride
 LEAST_AREA, MOST_AREA = 192 * 144, 512 * 384
 OVERVIEW_AREA = 320 * 240
+ENLARGEMENT, ENLARGED_AREA = 1.2, 384 * 288  # a small photo's rows and gaps come out better when it grows a little
 SHORTEST_SIDE, LONGEST_SIDE = 96, 1024
 
 BAND_HEIGHT = 32
@@ -30,11 +31,11 @@ LEAST_ZOOM = 1.2
 FINEST_AREA = 2_500_000  # decoding keeps at least four times as many pixels; few photos are sharper than that
 
 # Costs, in nats. Chosen on validation photos.
-STEP, JUMP = 0.4, 20.0  # for each pixel that the path rises or falls, and the most for one cliff
-REGION_WEIGHT, REGION_LIMIT = 0.1, 3.0
+STEP, JUMP = 0.8, 20.0  # for each pixel that the path rises or falls, and the most for one cliff
+REGION_WEIGHT, REGION_LIMIT = 0.04, 3.0
 EDGE_FLOOR = -6.0
 BAND_STEP, BAND_PULL = 0.3, 0.02
-GAP_BIAS, GAP_SWITCH = 1.0, 4.0
+GAP_BIAS, GAP_CONFIDENCE, GAP_SWITCH = 2.0, 4.0, 4.0
 LEAST_SUPPORT = 0.12  # the share of columns that must be sure, in a picture and in each stretch between gaps
 
 
@@ -63,7 +64,8 @@ class CompactMethod:
 def working_size(size: Size, most_area: int = MOST_AREA) -> Size:
     """The size at which the network sees a whole picture: near its own, unless that is large or tiny."""
     area = size[0] * size[1]
-    scale = math.sqrt(min(max(area, LEAST_AREA), most_area) / area)
+    wanted = max(area, min(area * ENLARGEMENT**2, ENLARGED_AREA), LEAST_AREA)
+    scale = math.sqrt(min(wanted, most_area) / area)
     height, width = (round(min(max(side * scale, SHORTEST_SIDE), LONGEST_SIDE) / GRID) * GRID for side in size)
     return height, width
 
@@ -144,7 +146,7 @@ def _hidden(path: np.ndarray, confidence: np.ndarray, terrain: np.ndarray, cover
     y, x = path // REGION_STRIDE, np.arange(len(path)) // REGION_STRIDE
     no_sky = np.minimum.accumulate(terrain)[y, x]
     no_terrain = -np.maximum.accumulate(terrain[::-1])[::-1][y, x]
-    evidence = np.maximum(cover[y, x], np.maximum(no_sky, no_terrain)) + GAP_BIAS - 4 * confidence
+    evidence = np.maximum(cover[y, x], np.maximum(no_sky, no_terrain)) + GAP_BIAS - GAP_CONFIDENCE * confidence
     costs = np.stack([np.clip(evidence, -3, 3), np.zeros(len(path))]).astype(np.float32)
     hidden = cheapest_path(costs, GAP_SWITCH, GAP_SWITCH) == 1
     # The path crosses every picture. It stands for a skyline only in stretches where the network saw one.

@@ -53,7 +53,8 @@ def export_graph(model: Model, shape: Sequence[int], target: Target) -> tuple[Gr
     """A graph from a frame of `shape`, (1, 3, H, W), to each column's best score and row, and how to read those."""
     network, graph, (height, width) = SkylineNetwork(model), Graph(), shape[2:]
     frame = graph.input("frame", (1, 3, height, width), pixels=True)
-    size = (paper if network.is_paper else compact).working_size((height, width))
+    most_area = min(compact.MOST_AREA, height * width)  # a device is not made to enlarge its frames
+    size = paper.working_size((height, width)) if network.is_paper else compact.working_size((height, width), most_area)
     down, across = height / size[0], width / size[1]
     if network.is_paper:
         stride, row_offset, threshold, rim = paper.STRIDE, 0.0, paper.THRESHOLD, paper.WINDOW // 2
