@@ -31,7 +31,9 @@ def conv_job(stage: Stage, graph: Graph, precision: Precision, name: str) -> tup
     if stage.anchor is None or not isinstance(op := stage.anchor.op, ops.Conv):
         return None
     numbers = [per_channel(leaf) for leaf in leaves(stage.values)[1:]]
-    halves = precision.form(stage.result, stage.result in graph.outputs).storage.halves
+    # Whether the pool is fused, and so which map the convolution stores, is not settled yet.
+    stored = {stage.result, stage.unpooled()[0].result} if stage.pool else {stage.result}
+    halves = max(precision.form(value, value in graph.outputs).storage.halves for value in stored)
     operands = sum(each is None for each in numbers)
     parameters = sum(each is not None and len(each) > 1 for each in numbers)
     job = Job(

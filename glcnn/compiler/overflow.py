@@ -20,6 +20,8 @@ def may_overflow(value: Value, checked: Callable[[Value], bool]) -> bool:
             return not value.pixels
         case ops.Constant():
             return bool(np.abs(op.array).max() > HALF_MAX)
+        case ops.Resample() if op.overshoot:
+            return True
         case ops.Softmax(log=False) | ops.Pointwise(function="sigmoid" | "tanh" | "erf"):
             return False
         case ops.Pointwise(function="min") if _is_floored(value.inputs[0]):

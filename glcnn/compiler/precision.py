@@ -46,8 +46,8 @@ class FloatPrecision:
     def partial(self, value: Value) -> Form:
         return self.form(value, wide=True)
 
-    def table(self, bounds: list[float | None]) -> Form:
-        """For stored numbers that are not negative. A channel with no bound holds indices."""
+    def table(self, bounds: list[float | None], signed: bool = False) -> Form:
+        """For stored numbers. A channel with no bound holds indices."""
         return Form(len(bounds), Storage("float32"))
 
 
@@ -85,9 +85,9 @@ class FixedPrecision:
         scale = storage.scale(np.clip(bound, _SMALLEST_BOUND, largest))
         return Form(value.shape[1], storage, scale, single=value.shape[0] == 1)
 
-    def table(self, bounds: list[float | None]) -> Form:
-        storage = word_storage(self._target, signed=False)
-        tops = np.array([storage.top if bound is None else bound for bound in bounds], np.float32)
+    def table(self, bounds: list[float | None], signed: bool = False) -> Form:
+        storage = word_storage(self._target, signed)
+        tops = np.array([storage.top - storage.zero if bound is None else bound for bound in bounds], np.float32)
         return Form(len(bounds), storage, storage.scale(tops))
 
     def _bound(self, value: Value) -> ops.Floats:
@@ -152,11 +152,17 @@ def _proven(value: Value, sources: list[Interval]) -> Interval:
             corners = product(*([*source, np.clip(0, *source)] for source in sources))
             points = np.array([np.broadcast_to(FUNCTIONS[op.function](*corner), channels) for corner in corners])
             if op.function in ("sqrt", "log", "pow"):
-                points = np.where(np.isnan(points), np.nanmax(points, axis=0), points)
+                points = np.where(np.isnan(points), np.fmax.reduce(points), points)
+            if op.function in ("div", "pow"):
+                # The corner at zero shows a pole from above only.
+                pole = sources[op.function == "div"]
+                points = np.where((pole[0] < 0) & np.isinf(points).any(axis=0), np.nan, points)
         case ops.Reduce(kind="sum"):
             points = sources[0] * np.prod([value.inputs[0].shape[axis] for axis in op.axes])
         case ops.Pool() | ops.Reduce() | ops.Resample():
             points = _with_zero(_hull(np.concatenate(sources), channels))
+            if isinstance(op, ops.Resample) and (overshoot := op.overshoot):
+                points = points + overshoot * (points - points[::-1])
         case ops.Softmax():
             points = np.array([[-np.ptp(everything) - np.log(channels)], [0.0]] if op.log else [[0.0], [1.0]])
         case ops.Move():

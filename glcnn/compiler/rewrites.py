@@ -8,9 +8,11 @@ import numpy as np
 from glcnn.compiler.epilogue import function_of, per_channel
 from glcnn.graph import ops, reference
 from glcnn.graph.graph import Graph, Value
+from glcnn.graph.moves import picking
 from glcnn.plan.target import Target
 
 _INCREASING = ("relu", "sigmoid", "tanh", "softplus", "erf")
+_RESAMPLE_TAPS = 9
 
 
 def is_channel_move(value: Value) -> bool:
@@ -58,6 +60,8 @@ class _Rewriter:
                 made = self._pool(name, op, inputs[0])
             case ops.Move():
                 made = self._compose(name, op, inputs)
+            case ops.Resample() if self._es100:
+                made = self._separate(name, op, inputs)
             case ops.Reduce(axes=(1,)):
                 made = self._reduce_channels(name, op, inputs[0])
             case ops.Softmax() if inputs[0].shape[1] > self._softmax_channels:
@@ -134,6 +138,17 @@ class _Rewriter:
             table[reads, 1] = picks[:, 1]
         return self.graph.add(name, replace(op, table=table), *sources)
 
+    def _separate(self, name: str, op: ops.Resample, inputs: tuple[Value, ...]) -> Value | None:
+        """A wide filter one axis at a time, for a target whose programs cannot loop over it."""
+        piece = op.pieces[0]
+        if len(op.pieces) > 1 or piece.rows.index.shape[1] * piece.columns.index.shape[1] <= _RESAMPLE_TAPS:
+            return None
+        source, height = inputs[piece.source], len(piece.rows.index)
+        rows = ops.Piece(0, piece.rows, picking(np.arange(source.shape[3])))
+        tall = self.graph.add(f"{name}/rows", ops.Resample((rows,), (height, source.shape[3])), source)
+        columns = replace(piece, source=0, rows=picking(np.arange(height)))
+        return self.graph.add(name, replace(op, pieces=(columns,)), tall)
+
     def _reduce_channels(self, name: str, op: ops.Reduce, value: Value) -> Value:
         if op.kind == "max":
             best = self.graph.add(f"{name}/best", ops.Best(1), value)
@@ -151,7 +166,12 @@ class _Rewriter:
         total = self._add(f"{name}/total", ops.Reduce("sum", (1,)), powers)
         if not op.log:
             self.graph.ranges[name] = unit
-            return add(name, ops.Pointwise("div"), powers, total)
+            if not self._es100:
+                return add(name, ops.Pointwise("div"), powers, total)
+            # In fixed point a total of up to a thousand would keep few digits where it is near one.
+            share = add(f"{name}/share", ops.Pointwise("div"), self.graph.constant(f"{name}/one", 1), total)
+            self.graph.ranges[share.name] = unit
+            return add(name, ops.Pointwise("mul"), powers, share)
         self.graph.ranges[f"{name}/log"] = unit[0], np.log(unit[1] * value.shape[1])
         shifted = add(f"{name}/shifted", ops.Pointwise("sub"), value, top)
         return add(name, ops.Pointwise("sub"), shifted, add(f"{name}/log", ops.Pointwise("log"), total))

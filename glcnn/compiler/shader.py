@@ -13,6 +13,7 @@ from glcnn.compiler.epilogue import Epilogue
 from glcnn.compiler.layout import Map
 from glcnn.compiler.storage import Form, Storage, ceil_div
 from glcnn.compiler.stored import stored_map
+from glcnn.errors import LimitError
 from glcnn.graph.ops import Floats, Integers
 from glcnn.plan.target import Target
 
@@ -118,7 +119,7 @@ class Shader:
     def vector(self, values: ArrayLike) -> str:
         """A vec4 for each cell, or one for all."""
         array = np.broadcast_to(np.asarray(values, np.float32), (len(self.cells), 4))
-        # A table of bytes cannot hold numbers of unlike sizes.
+        # An ES 2.0 table is of bytes, which cannot hold numbers of unlike sizes.
         if not self.looped:
             return self._inline_vectors(array[:, None])[0]
         self._singles.append(array)
@@ -184,6 +185,8 @@ class Shader:
             "places": ceil_div(len(self._places), 2),
             "parameters": 0 if parameters is None else parameters.shape[1],
         }
+        if sum(lengths.values()) > self.target.uniform_vectors or len(self.readers) > self.target.samplers:
+            raise LimitError(f"a {family} pass needs more uniforms or samplers than target {self.target.name!r} has")
         arrays = {name: length for name, length in lengths.items() if length}
         relayed = self._relayed(arrays)
         by_cell = self._es100 or len(self.cells) == 1 or (inline is not None and bool((inline != inline[0]).any()))

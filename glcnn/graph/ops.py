@@ -169,6 +169,13 @@ class Resample:
     pieces: tuple[Piece, ...]
     size: Pair
 
+    @property
+    def overshoot(self) -> float:
+        """How far past its input's range an output can lie, as a share of that range. Cubic filters ring."""
+        sums = ([np.abs(taps.weight).sum(axis=1).max() for taps in (p.rows, p.columns)] for p in self.pieces)
+        rings = any(taps.weight.min() < 0 for p in self.pieces for taps in (p.rows, p.columns))
+        return max(float(down * across - 1) / 2 for down, across in sums) if rings else 0.0
+
     def shape(self, *sources: Shape) -> Shape:
         return sources[0][0], sources[0][1], *self.size
 

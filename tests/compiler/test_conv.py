@@ -89,6 +89,11 @@ def test_winograd_works_through_a_large_map_in_bands(context, pool, dilation):
     assert sum(step.kernel == "winograd input" for step in plan.steps) > 2
 
 
+def test_the_bands_of_a_tall_narrow_map_fit_a_texture(context):
+    graph = sequence((1, 8, 3000, 8), conv(8, 8, 5, pads=(2, 2, 2, 2)))
+    assert_matches(context, graph, choice=Choice("texture", (1, 2), 2, tile=4, run=2))
+
+
 @pytest.mark.parametrize("weights", WEIGHTS)
 @pytest.mark.parametrize("target", ["gles3", "gc2000", "mali400"])
 def test_a_long_sum_is_split_within_the_limits(context, target, weights):

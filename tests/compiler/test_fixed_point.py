@@ -54,6 +54,29 @@ def test_channels_of_unlike_sizes_each_keep_their_digits(context):
     assert_matches(context, sequence((1, 4, 9, 7), spread, "relu", gathered), "rpi3", tolerance=5e-3)
 
 
+def test_a_map_may_need_two_bytes_before_its_pool_and_one_after(context):
+    first, last = conv(4, 4, 3), conv(4, 4, 1)
+    loud, quiet = ops.Conv(first.weight * 10, first.bias), ops.Conv(last.weight / 10, np.ones(4, np.float32))
+    graph = sequence((1, 4, 12, 12), loud, ops.Pool("max", (2, 2), (2, 2)), "tanh", quiet, "relu")
+    (_, menu), _ = compiler_for(context, precision="fixed").menus(calibrated(graph)).values()
+    assert_matches(context, graph, precision="fixed", choice=next(o.choice for o in menu if not o.choice.pooled))
+
+
+def test_a_quotient_keeps_its_range_where_the_divisor_is_below_zero(context):
+    graph = sequence((1, 1, 4, 4), "sigmoid", "neg")
+    quotient = graph.add("quotient", ops.Pointwise("div"), graph.constant("one", 1), *graph.outputs)
+    graph.outputs = [graph.add("out", ops.Pointwise("relu"), graph.add("size", ops.Pointwise("neg"), quotient))]
+    assert_matches(context, graph, "rpi3")
+
+
+def test_a_long_softmax_keeps_its_digits_in_eleven_bits(context):
+    graph, x = sequence((1, 400, 1, 1), ops.Softmax()), np.full((1, 400, 1, 1), -8, np.float32)
+    graph.ranges["x"] = np.full(400, -8, np.float32), np.full(400, 8, np.float32)
+    x[0, :2, 0, 0] = 8, 6.5
+    with Player(context, compiler_for(context, "mali400").compile(graph)) as player:
+        np.testing.assert_allclose(player.run([x])[0], reference.run(graph, [x])[0], atol=0.005)
+
+
 def test_without_ranges_the_error_names_the_command(context):
     with pytest.raises(ModelError, match="glcnn calibrate"):
         compiler_for(context, "rpi3").compile(sequence((1, 3, 4, 4), conv(3, 4, 1)))

@@ -23,6 +23,11 @@ def taps(size, length, count, seed):
     return ops.Taps(random.integers(0, size, (length, count)), weight / weight.sum(axis=1, keepdims=True))
 
 
+def ringing(size, length, seed):
+    index = np.random.default_rng(seed).integers(0, size, (length, 4))
+    return ops.Taps(index, np.tile(np.float32([-0.1, 0.6, 0.6, -0.1]), (length, 1)))
+
+
 def depth_to_space(outputs, side):
     i, j, c = np.indices((side, side, outputs))
     return ops.Move(np.stack([0 * c, (c * side + i) * side + j, 0 * c, 0 * c], axis=-1), trim=(1, 0))
@@ -56,6 +61,7 @@ CASES = {
     "depth to space by 3": ((1, 9, 3, 4), depth_to_space(1, 3)),
     "space to depth": ((2, 3, 6, 8), space_to_depth(3)),
     "resize": ((2, 13, 9, 7), ops.Resample((ops.Piece(0, taps(9, 12, 2, 0), taps(7, 5, 3, 1)),), (12, 5))),
+    "cubic": ((2, 3, 9, 7), "relu", ops.Resample((ops.Piece(0, ringing(9, 12, 0), ringing(7, 5, 1)),), (12, 5))),
     "atlas": (
         (2, 3, 9, 7),
         ops.Resample(

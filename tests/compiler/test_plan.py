@@ -9,6 +9,7 @@ from glcnn.graph.graph import Graph
 from glcnn.plan.target import TARGETS
 from glcnn.runtime import Context, Player
 from tests.compiler.support import assert_matches, calibrated, compiler_for, conv, sequence
+from tests.compiler.test_kernels import depth_to_space
 
 LAYERS = (
     conv(3, 16, 3, pads=(1, 1, 1, 1)),
@@ -42,6 +43,14 @@ def test_textures_stay_within_twice_the_maps_alive_at_once(context, target):
 def test_a_job_past_the_limits_is_refused(context, limits, cause):
     with pytest.raises(LimitError, match=cause):
         compiler_for(context, replace(TARGETS["gles3"], **limits)).compile(sequence((1, 3, 60, 70), *LAYERS))
+
+
+def test_a_wide_pixel_shuffle_stays_within_the_uniforms_or_is_refused(context):
+    graph = sequence((1, 1024, 2, 2), depth_to_space(16, 8))
+    plan = compiler_for(context, "gles3").compile(graph)
+    assert max(sum(map(len, draw.uniforms.values())) for draw in plan.draws) <= TARGETS["gles3"].uniform_vectors
+    with pytest.raises(LimitError, match="uniforms"):
+        compiler_for(context, replace(TARGETS["gles3"], uniform_vectors=64)).compile(graph)
 
 
 @pytest.mark.es2

@@ -26,9 +26,9 @@ def move(task: Task, op: ops.Move, sources: Sequence[Map]) -> Map:
     form, (tall, wide) = task.form, op.table.shape[:2]
     if form.storage.halves == 1 and tall * wide <= task.target.draw_buffers:
         form = replace(form, block=(tall, wide))
-    # Each lane may come from another source.
+    # Each lane may come from another source, and each phase of each slice takes a uniform or two.
     if len(sources) + len(task.operands) <= min(task.target.samplers, 4):
-        form = form.deepened(min(task.target.draw_buffers, 4))
+        form = form.deepened(min(task.target.draw_buffers, 4, task.target.uniform_vectors // (2 * tall * wide)))
     source_forms = [source.form for source in sources]
     kernels = task.builder.once(
         _movers, task.target, op.table, op.step, source_forms, form, task.epilogue, forms(task.operands)
@@ -103,7 +103,9 @@ def _tap_table(task: Task, op: ops.Resample) -> Map:
         for taps in axes
     ]
     table = np.concatenate(rows, axis=1, dtype=np.float32)[None]
-    return stored_map(f"{task.name}/taps", table, task.builder.precision.table([None, 1.0]), task.target)
+    weights = table[0, 1]
+    form = task.builder.precision.table([None, max(1.0, float(np.abs(weights).max()))], bool(weights.min() < 0))
+    return stored_map(f"{task.name}/taps", table, form, task.target)
 
 
 def rearrange(task: Task, op: ops.Rearrange, source: Map) -> Map:

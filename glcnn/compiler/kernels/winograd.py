@@ -52,7 +52,7 @@ def winograd(task: Task, job: Job, choice: Choice, filter: Filter, sources: Sequ
     builder, tile = task.builder, choice.tile
     product = replace(job, inputs=4 * sum(source.form.slices for source in sources)).multiplication(choice)
     batch, channels, down, across = product.shape
-    band = _band(product, math.lcm(4 * choice.block[0], job.dilation[0]))
+    band = _band(product, math.lcm(4 * choice.block[0], job.dilation[0]), task.target.texture_size)
     product = replace(product, shape=(batch, channels, band, across))
     by_point = Form(channels, task.form.storage, columns=choice.run // choice.depth)
     middle = task.interim("products", product.shape, by_point)
@@ -84,11 +84,13 @@ def winograd(task: Task, job: Job, choice: Choice, filter: Filter, sources: Sequ
     return result
 
 
-def _band(product: Job, step: int) -> int:
+def _band(product: Job, step: int, texture_size: int) -> int:
     """The rows of tiles in a band, a multiple of `step`. A large batch has none: a band takes a draw for each image."""
     batch, channels, down, across = product.shape
     row = 4 * batch * across * (channels + product.groups * product.inputs)
-    bands = 1 if batch > _BANDED_BATCH else ceil_div(down, max(_BAND_BYTES // row, step))
+    # The products of all the points lie below each other in one texture.
+    most = min(_BAND_BYTES // row, texture_size // product.groups // step * step)
+    bands = 1 if batch > _BANDED_BATCH else ceil_div(down, max(most, step))
     return min(down, ceil_div(ceil_div(down, bands), step) * step)
 
 
