@@ -84,7 +84,8 @@ def _choices(job: Job, target: Target, weights: str) -> Iterator[Choice]:
     slices = ceil_div(job.shape[1], 4)
     for source, block in product(sources, _BLOCKS):
         room = 1 if job.depthwise and block[0] * block[1] <= layers else layers // (block[0] * block[1])
-        for depth in {ceil_div(slices, ceil_div(slices, wanted)) for wanted in (room, room // 2, room // 4) if wanted}:
+        depths = room, room // 2, room // 4, min(room, 1)
+        for depth in {ceil_div(slices, ceil_div(slices, wanted)) for wanted in depths if wanted}:
             rolls = {False, source == "texture" and job.kernel[0] > 1 and target.dialect != "es100"}
             for rolled, pooled in product(rolls, {False, job.pool != (1, 1)}):
                 choice = Choice(source, block, depth, rolled, pooled)

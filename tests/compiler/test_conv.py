@@ -7,7 +7,7 @@ from glcnn.compiler import Choice
 from glcnn.graph import ops
 from glcnn.graph.graph import Graph
 from glcnn.plan.target import TARGETS
-from tests.compiler.support import assert_matches, channels, compiler_for, conv, sequence
+from tests.compiler.support import assert_matches, calibrated, channels, compiler_for, conv, sequence
 
 WEIGHTS = ["texture", "uniform", "constant"]
 AWKWARD = {
@@ -153,3 +153,9 @@ def test_any_option_of_a_random_convolution(context, seed):
     ((_, menu),) = compiler_for(context, weights=WEIGHTS[seed % 3]).menus(graph).values()
     cheap = [option for option in menu if option.compiling < 0.4]
     assert_matches(context, graph, choice=cheap[random.integers(len(cheap))].choice)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_large_kernel_has_an_option_on_every_target(context, target):
+    graph = calibrated(sequence((1, 3, 20, 20), conv(3, 20, 11), MAX_POOL))
+    assert compiler_for(context, target).compile(graph).draws
