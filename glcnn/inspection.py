@@ -7,8 +7,8 @@ from typing import Any
 from glcnn.compiler import Compiler
 from glcnn.engine import Engine
 from glcnn.engine.fitting import fit, with_shapes
-from glcnn.engine.sources import is_bundle
-from glcnn.errors import GlcnnError
+from glcnn.engine.sources import check_bundle_options, is_bundle
+from glcnn.errors import GlcnnError, InputError
 from glcnn.export.subject import default_shapes, subject_of
 from glcnn.graph.model import Model
 from glcnn.graph.windows import Windows, field_of_view
@@ -17,6 +17,8 @@ from glcnn.plan.plan import Plan
 from glcnn.plan.ports import array_shape
 from glcnn.plan.target_file import find_target
 from glcnn.runtime import best_device
+
+Timing = tuple[list[float] | None, str | None]  # each pass's seconds, and the device
 
 
 def inspect_model(
@@ -30,38 +32,40 @@ def inspect_model(
     device: int | None = None,
 ) -> dict[str, Any]:
     """JSON-able facts. A named target needs no GL driver, unless something is to be timed."""
+    named = None if target == "auto" else find_target(target)
+    timing: Timing = None, None
     if is_bundle(model):
         bundle = read_bundle(Path(model))
         plan, about, in_parts = bundle.plan, bundle.about, False
+        check_bundle_options(plan, named, precision, tune, weights)
+        if shapes:
+            raise InputError("a bundle has one shape: export it again to change that")
         window = _window_facts(about.get("window"), about.get("stride"), "the bundle states none")
-        timing = {}
         if profile:
-            with Engine(model, target, precision, tune, weights, device) as engine:
+            with Engine(model, device=device) as engine:
                 timing = _timed(engine, [entry["shape"] for entry in about["inputs"]])
     else:
         loaded = Model(model)
-        limits = best_device(device).target if target == "auto" else find_target(target)
+        limits = named or best_device(device).target
         subject = subject_of(loaded, shapes, limits)
-        graph, about, timing = subject.graph, subject.about, {}
+        graph, about = subject.graph, subject.about
         window = _window_facts(about["window"], about["stride"]) if "window" in about else _window_of(loaded, shapes)
         if profile or tune == "full":
             fed = [array_shape(value.shape, value.pixels) for value in graph.inputs]
             with Engine(graph, limits, precision, tune, weights, device) as engine:
                 fitted = engine.bind(fed).fit
-                timing = _timed(engine, fed) if profile else {}
+                if profile:
+                    timing = _timed(engine, fed)
         else:
             fitted = fit(graph, Compiler(limits, precision, weights).compile, limits.texture_size)
         plan, in_parts = fitted.plan, fitted.run_parts is not None
-    facts = _plan_facts(plan, timing.get("seconds"))
-    return (
-        facts
-        | window
-        | {"in_parts": in_parts, "device": timing.get("device"), "host_nodes": about.get("host_nodes", [])}
-    )
+    seconds, timed_on = timing
+    others = {"in_parts": in_parts, "device": timed_on, "host_nodes": about.get("host_nodes", [])}
+    return _plan_facts(plan, seconds) | window | others
 
 
-def _timed(engine: Engine, shapes: Sequence[Sequence[int]]) -> dict[str, Any]:
-    return {"seconds": engine.profile(shapes), "device": str(engine.device)}
+def _timed(engine: Engine, shapes: Sequence[Sequence[int]]) -> Timing:
+    return engine.profile(shapes), str(engine.device)
 
 
 def _window_facts(size: Any, stride: Any, reason: str | None = None) -> dict[str, Any]:

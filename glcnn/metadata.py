@@ -29,6 +29,8 @@ def model_path(model: str | PathLike[str]) -> Path:
     try:
         if path.is_file():
             return path
+        if path.is_dir():
+            raise ModelError(f"{str(model)!r} is a folder: give an ONNX file (only `inspect` and Engine take a bundle)")
     except OSError as error:
         raise ModelError(f"cannot read model {str(model)!r}: {error.strerror}") from error
     raise ModelError(f"no model file {str(model)!r}; the shipped models are {', '.join(shipped_names())}")

@@ -43,7 +43,8 @@ def tuned_choices(new_compiler: NewCompiler, graph: Graph, measure: Measure, dev
     # Every layer tries its next candidate in the same run. The finalists run again, since one timing may be noise.
     turns = [*range(_ROUNDS), *list(range(_FINALISTS)) * 2]
     console = Console(stderr=True)
-    for number, turn in enumerate(track(turns, "Tuning", console=console, transient=True)):
+    shown = track(turns, "Tuning", console=console, transient=True, disable=not console.is_terminal)
+    for number, turn in enumerate(shown):
         if number == _ROUNDS:
             candidates = {key: sorted(seen, key=seen.__getitem__) or [untuned[key]] for key, seen in times.items()}
         compiler.choices = {key: each[min(turn, len(each) - 1)] for key, each in candidates.items()}

@@ -38,9 +38,9 @@ def inspect(
     say("")
     columns = ["Pass", "Kernel", "Output", "Draws", "MMAC", *(["ms", "GMAC/s"] if profile else []), "Fused layers"]
     passes = report["passes"]
-    total = {key: sum(step[key] or 0 for step in passes) for key in ("draws", "macs", "seconds")}
+    total = _sums(passes)
     total_row = _row({"name": "total", "kernel": "", "shape": (), "layers": (), **total}, profile)
-    print_table(columns, [*(_row(step, profile) for step in passes), total_row])
+    print_table(columns, [*(_row(step, profile) for step in _merged(passes)), total_row])
     say("")
     say(f"Passes: {len(passes)}, in {total['draws']:,} draws of {report['programs']} programs")
     say(
@@ -58,6 +58,21 @@ def inspect(
 
 def _times(shape: Any) -> str:
     return "x".join(map(str, shape))
+
+
+def _sums(passes: list[dict[str, Any]]) -> dict[str, Any]:
+    return {key: sum(step[key] or 0 for step in passes) for key in ("draws", "macs", "seconds")}
+
+
+def _merged(passes: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """One row for a pass that repeats, as Winograd's do for each band of rows."""
+    groups: dict[tuple[str, str], list[dict[str, Any]]] = {}
+    for step in passes:
+        groups.setdefault((step["name"], step["kernel"]), []).append(step)
+    return [
+        same[0] | _sums(same) | {"kernel": f"{kernel}, {len(same)} passes" if len(same) > 1 else kernel}
+        for (_, kernel), same in groups.items()
+    ]
 
 
 def _row(step: dict[str, Any], profile: bool) -> list[object]:

@@ -47,8 +47,13 @@ def run(
     loaded = Model(model)
     if name is not None and name not in loaded.output_names:
         raise InputError(f"the model's outputs are {loaded.output_names}, not {name!r}")
+    suffix = output.suffix.lower() if output else ""
+    if name is not None and suffix in ("", ".npz"):
+        raise InputError("--map chooses what -o writes to an .npy or a picture")
+    if channel is not None and suffix not in _PICTURE_SUFFIXES:
+        raise InputError("--channel chooses what -o draws in a picture")
     if output:
-        if output.suffix.lower() not in (".npz", ".npy", *_PICTURE_SUFFIXES):
+        if suffix not in (".npz", ".npy", *_PICTURE_SUFFIXES):
             raise InputError(f"{output} must end in .npz, .npy or one of {', '.join(_PICTURE_SUFFIXES)}")
         check_output(output, [source, *loaded.files])
     inputs = read_inputs(loaded, source)
@@ -59,9 +64,9 @@ def run(
     if output:
         chosen, picture = outputs[name or loaded.output_names[0]], loaded.metadata.get("input", {})
         with atomic_path(output) as scratch, scratch.open("wb") as file:
-            if output.suffix.lower() == ".npz":
+            if suffix == ".npz":
                 _save_arrays(file, outputs)
-            elif output.suffix.lower() == ".npy":
+            elif suffix == ".npy":
                 np.save(file, chosen)
             else:
                 pixels = map_picture(chosen, picture.get("layout", "nchw"), picture.get("colours") == "bgr", channel)

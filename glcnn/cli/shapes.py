@@ -1,4 +1,4 @@
-"""The --shape option of `inspect` and `export`."""
+"""The --shape option."""
 
 from typing import Annotated
 
@@ -21,4 +21,6 @@ def parse_shapes(texts: list[str] | None) -> list[tuple[int, ...]]:
     try:
         return [tuple(int(length) for length in text.split(",")) for text in texts or ()]
     except ValueError as error:
-        raise InputError(f"--shape takes whole numbers and commas, such as 1,3,480,640, not {texts}") from error
+        raise InputError(
+            f"--shape takes whole numbers and commas, such as 1,3,480,640, not {' '.join(texts or ())}"
+        ) from error

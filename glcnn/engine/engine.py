@@ -1,6 +1,5 @@
 """The public face of the compiler and the runtime."""
 
-import operator
 import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -13,11 +12,12 @@ import numpy as np
 
 from glcnn.engine.fitting import Fit, fit
 from glcnn.engine.players import Players
-from glcnn.engine.sources import ModelLike, Shapes, open_source
+from glcnn.engine.sources import ModelLike, check_bundle_options, open_source
 from glcnn.errors import DeviceError, InputError, LimitError
 from glcnn.graph.graph import Graph
 from glcnn.graph.network import Arrays, Network
 from glcnn.plan.plan import Plan
+from glcnn.plan.ports import Shapes, ShapesLike, as_shapes
 from glcnn.plan.target import TARGETS, Target
 from glcnn.plan.target_file import find_target
 from glcnn.runtime import Context, Device, OutputTextures, Player, Texture
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 Input: TypeAlias = np.ndarray | Texture
 Inputs: TypeAlias = Input | Sequence[Input] | Mapping[str, Input]
-ShapesLike: TypeAlias = Sequence[int] | Sequence[Sequence[int]]
 
 _OPTIONS = {
     "precision": ("auto", "fp32", "fp16", "fixed"),
@@ -70,11 +69,7 @@ class Engine:
         named = None if target == "auto" else find_target(target)
         self._source = open_source(model)
         if fixed := self._source.plan:
-            same = (named is None or named.name == fixed.target) and precision in ("auto", fixed.precision)
-            if not same or (tune, weights) != ("quick", "auto"):
-                raise InputError(
-                    f"the bundle is compiled for {fixed.target} in {fixed.precision}: export it again to change that"
-                )
+            check_bundle_options(fixed, named, precision, tune, weights)
             named = named or TARGETS.get(fixed.target)
         self._precision, self._weights, self._untuned = precision, weights, tune == "full"
         self._compiler: Compiler | None = None
@@ -119,13 +114,8 @@ class Engine:
 
     def bind(self, shape: ShapesLike) -> Binding:
         """Compiles for one input shape, or for a list of them, and touches no texture."""
-        try:
-            several: Any = shape if np.ndim(shape[0]) else [shape]
-            shapes = tuple(tuple(map(operator.index, each)) for each in several)
-        except (TypeError, LookupError) as error:
-            raise InputError(f"expected a shape such as (1, 3, 480, 640), or a list of them, not {shape!r}") from error
         with self._turn():
-            return self._bind(shapes)
+            return self._bind(as_shapes(shape))
 
     def plan(self, shape: ShapesLike) -> Plan:
         """The Plan for a shape: of one tile or part of the batch, if the whole does not fit."""
@@ -133,6 +123,8 @@ class Engine:
 
     def profile(self, shape: ShapesLike, repeats: int = 5) -> list[float]:
         """The median seconds of each step of `plan(shape)`."""
+        if repeats < 1:
+            raise InputError(f"repeats must be at least 1, not {repeats}")
         with self._turn():
             return self._players.get(self.plan(shape)).profile(repeats)
 

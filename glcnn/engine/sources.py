@@ -3,7 +3,9 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 import numpy as np
@@ -15,7 +17,8 @@ from glcnn.graph.inputs import in_order
 from glcnn.graph.network import Arrays, Network
 from glcnn.plan.bundle import read_bundle
 from glcnn.plan.plan import Plan
-from glcnn.plan.ports import array_shape
+from glcnn.plan.ports import Shapes, array_shape
+from glcnn.plan.target import Target
 from glcnn.runtime import Texture
 
 if TYPE_CHECKING:
@@ -23,7 +26,6 @@ if TYPE_CHECKING:
 
     from glcnn.graph.model import Model
 
-Shapes = tuple[tuple[int, ...], ...]
 ModelLike: TypeAlias = "str | os.PathLike[str] | Model | ModelProto | Graph | Callable[[Any], Graph]"
 
 
@@ -80,11 +82,19 @@ def is_bundle(model: object) -> TypeGuard[str | os.PathLike[str]]:
     return isinstance(model, str | os.PathLike) and model not in metadata.shipped_names() and os.path.isdir(model)  # noqa: PTH112 (never raises)
 
 
+def check_bundle_options(plan: Plan, target: Target | None, precision: str, tune: str, weights: str) -> None:
+    same = (target is None or target.name == plan.target) and precision in ("auto", plan.precision)
+    if not same or (tune, weights) != ("quick", "auto"):
+        raise InputError(
+            f"the bundle is compiled for {plan.target} in {plan.precision}: export it again to change that"
+        )
+
+
 def open_source(model: ModelLike) -> Source:
     if isinstance(model, Graph):
         slots = [Slot(v.name, array_shape(v.shape, v.pixels), "u" if v.pixels else "f") for v in model.inputs]
         return _of_one_size(slots, Network(model))
-    if callable(model):
+    if isinstance(model, FunctionType | partial):  # not any callable: a PyTorch or Keras model is one too
         return Source([Slot("input", None, "fu")], lambda shapes: Network(model(shapes[0])))
     if is_bundle(model):
         return _bundle_source(Path(model))
@@ -93,7 +103,7 @@ def open_source(model: ModelLike) -> Source:
     from glcnn.graph.model import Model
 
     if not isinstance(model, str | os.PathLike | Model | ModelProto):
-        raise InputError(f"a model is a path, a shipped name or an onnx.ModelProto, not {type(model).__name__}")
+        raise InputError(f"a model is an ONNX file, a shipped name or an onnx.ModelProto, not {type(model).__name__}")
     loaded = model if isinstance(model, Model) else Model(model)
     slots = [Slot(entry.name, entry.shape, "f" if entry.dtype.kind == "f" else "iub") for entry in loaded.inputs]
     return Source(slots, loaded.network)

@@ -1,7 +1,6 @@
 """Bundles: a Plan as files, with the C player that replays it. Nothing here needs a GL driver."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
@@ -15,6 +14,7 @@ from glcnn.graph.model import Model
 from glcnn.images import ImageLike
 from glcnn.plan.bundle import Bundle
 from glcnn.plan.ingest import Source, can_ingest, ingest
+from glcnn.plan.ports import ShapesLike, as_shapes
 from glcnn.plan.target import Target
 from glcnn.plan.target_file import find_target
 
@@ -25,7 +25,7 @@ def export(
     model: str | os.PathLike[str] | Model,
     folder: str | os.PathLike[str],
     target: str | os.PathLike[str] | Target = "gles3",
-    shapes: Sequence[Sequence[int]] = (),
+    shapes: ShapesLike = (),
     precision: str = "auto",
     weights: str = "auto",
     source: Source = "texture",
@@ -33,7 +33,7 @@ def export(
 ) -> Bundle:
     """Writes a bundle into `folder`, which must be new, empty, or an earlier bundle.
 
-    `shapes` holds the frame's (1, 3, height, width) for a model that takes pictures, or else one shape an input.
+    `shapes` is the frame's (1, 3, height, width) for a model that takes pictures, or else one shape an input.
     `source` is what the player takes besides host memory.
     """
     from glcnn.compiler import Compiler
@@ -46,7 +46,7 @@ def export(
     if source not in get_args(Source):
         raise InputError(f"source must be one of {', '.join(get_args(Source))}, not {source!r}")
     replaceable_files(Path(folder))
-    subject = subject_of(model if isinstance(model, Model) else Model(model), shapes, limits)
+    subject = subject_of(model if isinstance(model, Model) else Model(model), as_shapes(shapes), limits)
     _check_source(subject.graph, source)
     try:
         plan = Compiler(limits, precision, weights).compile(subject.graph)

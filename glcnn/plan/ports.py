@@ -1,13 +1,18 @@
 """Between arrays and the texels of a Plan's ports."""
 
+import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from glcnn.errors import InputError, NumericError
 from glcnn.plan.plan import Format, Plan, Port, Rect
+
+Shapes = tuple[tuple[int, ...], ...]
+ShapesLike = Sequence[int] | Sequence[Sequence[int]]
 
 UPLOADED: dict[Format, type] = {
     "rgba32f": np.float32,
@@ -34,6 +39,15 @@ def stored(data: np.ndarray, format: Format) -> np.ndarray:
 def array_shape(shape: Sequence[int], pixels: bool) -> tuple[int, ...]:
     """The shape of the array that feeds a map."""
     return (shape[0], *shape[2:], 3) if pixels else tuple(shape)
+
+
+def as_shapes(given: ShapesLike) -> Shapes:
+    """From one shape, or a list of them."""
+    try:
+        several: Any = [given] if len(given) and np.isscalar(given[0]) else given
+        return tuple(tuple(map(operator.index, each)) for each in several)
+    except (TypeError, LookupError) as error:
+        raise InputError(f"expected a shape such as (1, 3, 480, 640), or a list of them, not {given!r}") from error
 
 
 def largest_code(port: Port) -> int:

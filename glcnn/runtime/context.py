@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from numbers import Integral
 from typing import Literal, Protocol, Self
 
 import moderngl
@@ -65,7 +66,7 @@ class Context:
     @classmethod
     def open(cls, device: int | None = None, desktop: bool = False, backend: Backend = "auto") -> "Context":
         """OpenGL ES, or desktop 3.3, on the best GPU or on the one with that index in `devices()`."""
-        if device is not None and (not isinstance(device, int) or device < 0):
+        if device is not None and (not isinstance(device, Integral) or device < 0):
             raise InputError(f"device must be an index from `glcnn info`, not {device!r}")
         chosen, count = None, 0
         for count, context in enumerate(_contexts(desktop, backend), 1):

@@ -10,7 +10,6 @@ from glcnn.runtime.context import Context
 from glcnn.runtime.hidden_window import HiddenWindow
 from glcnn.runtime.resources import AnyTexture
 
-_COLOR_BUFFER_BIT = 0x4000
 _LARGEST = 1280, 900  # unless the user resizes it
 _PICTURE = Program(
     "picture",
@@ -76,7 +75,7 @@ class Window(HiddenWindow):
             self._texture.use(0)
             functions.UseProgram(context.resources.program(_PICTURE).program.glo)
             context.resources.bind_triangle()
-            functions.Clear(_COLOR_BUFFER_BIT)
+            functions.Clear(gl.COLOR_BUFFER_BIT)
             functions.Viewport(*((room - fitted) // 2).tolist(), *fitted.tolist())
             functions.DrawArrays(gl.TRIANGLES, 0, 3)
             context.check("showing a picture")

@@ -64,3 +64,16 @@ def test_export_refuses_in_one_line(cli, model, tmp_path, arguments, message):
     assert outcome.code == 1
     assert message in outcome.err
     assert [path.name for path in tmp_path.iterdir()] == ["net.onnx"]
+
+
+@pytest.mark.parametrize("option", [("--target", "gles3"), ("--precision", "fp16"), ("--shape", "1,3,20,20")])
+def test_inspect_never_ignores_an_option_for_a_bundle(cli, model, tmp_path, option):
+    cli("export", model, "--target", "rpi4", "--shape", "1,3,12,18", "-o", tmp_path / "b")
+    assert "export it again" in cli("inspect", tmp_path / "b", *option).err
+    assert "is a folder" in cli("verify", tmp_path / "b").err
+
+
+def test_inspect_gives_a_repeated_pass_one_row(cli):
+    (report,) = cli("inspect", "logos-paper", "--json").records
+    rows = [line for line in cli("inspect", "logos-paper").out.splitlines() if line.startswith(" ")]
+    assert len(rows) == len({(step["name"], step["kernel"]) for step in report["passes"]}) + len(["heading", "total"])

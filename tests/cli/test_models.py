@@ -151,3 +151,8 @@ def test_verify_takes_an_input_that_runs_in_tiles(cli):
     onnx.save(net.proto(net.conv(net.input(1, 1, 4, 4), 1, 1)), "wide.onnx")
     (record,) = cli("verify", "wide.onnx", "--shape", "1,1,4,3000", "--target", "gles3", "--json").records
     assert record["first_departure"] is None and record["layers"][0]["shape"][3] <= 2048
+
+
+@pytest.mark.parametrize("option", [("--channel", 1), ("--channel", 1, "-o", "out.npy")])
+def test_a_channel_that_would_be_ignored_is_refused(cli, option):
+    assert "--channel" in cli("run", "net.onnx", "x.npy", *option).err

@@ -242,3 +242,17 @@ except glcnn.GlcnnError as error: print(error)
 assert np.array_equal(engine.run(picture()), before)
 """
     assert "out of memory" in python(code)
+
+
+def test_other_mistakes_are_input_errors(engine):
+    class TorchLike:
+        def __call__(self, x):
+            return x
+
+    with pytest.raises(InputError, match=r"ONNX file.*not TorchLike"):
+        Engine(TorchLike())
+    with pytest.raises(InputError, match="repeats"):
+        engine.profile(picture().shape, 0)
+    for shape in ([[1, [2]]], "1,3,8,8", None, (1, 3, 8.5, 8)):
+        with pytest.raises(InputError, match="expected a shape"):
+            engine.plan(shape)

@@ -75,7 +75,7 @@ def test_a_bundle_keeps_the_models_own_layout(tmp_path):
     net = Net()
     hidden = net.conv(net.Transpose(net.input(1, 6, 9, 3), perm=[0, 3, 1, 2]), 3, 5)
     proto = net.proto(net.Transpose(hidden, perm=[0, 2, 3, 1]), net.Flatten(net.GlobalAveragePool(hidden)))
-    export(Model(proto), tmp_path, "rpi4", [(1, 6, 9, 3)])
+    export(Model(proto), tmp_path, "rpi4", (1, 6, 9, 3))
     with Engine(tmp_path) as engine:
         assert_close(engine.run(net.arrays[0]), by_onnxruntime(proto, net.arrays))
         with pytest.raises(InputError, match=r"\(1, 6, 9, 3\)"):
