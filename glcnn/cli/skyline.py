@@ -119,6 +119,7 @@ def _print_figures(model: str, figures: dict[str, Any]) -> None:
             f"Row error at native size: mean {errors['mean']:.2f} px, median photo {errors['median']:.2f}, "
             f"worst {errors['worst']:.2f} ({worst}); nulls in {_percent(errors['nulls'])} of columns"
         )
+    say(f"Those rows reduced to width 321: AA {_percent(figures['reduced']['aa'])} within 1 px")
     say(f"Patch accuracy: {_percent(figures['patch_accuracy'])}")
     accuracies = {"asa": "ASA", "ansa": "ANSA", "aa": "AA", "aa_exact": "AA at 0 px", "paper_aa": "paper's AA"}
     gaps = f"Synthetic occlusions, {_percent(figures['hidden_share'])} of columns hidden"

@@ -21,11 +21,13 @@ THRESHOLDS = {"plain": 0.0, "occluded": paper.THRESHOLD}  # of Tables 2 and 3
 PAPER_AA = 0.9445, 0.9269, 0.9373, 0.9592, 0.9672, 0.9704, 0.8687, 0.8531, 0.8621, 0.8841, 0.8883, 0.8936
 
 Variant = tuple[str, paper.PostProcessing | None]  # a set of photos, and the choice of pixels if not the extractor's
+REDUCED: Variant = "reduced", None  # rows found at the photo's own size, then brought to width 321
 
 
 def evaluate(extractor: SkylineExtractor, examples: Iterable[Example], textures: Sequence[Path] = ()) -> dict[str, Any]:
     """Figures for JSON. `textures` are pictures to cut the synthetic occluders from."""
-    is_paper = isinstance(extractor.method, paper.PaperMethod)
+    method = extractor.method
+    is_paper = isinstance(method, paper.PaperMethod)
     variants: list[Variant] = [
         # Erosion thins the paper's thick ridges of probability. The default model's are one pixel thin already.
         (photos, paper.PostProcessing(is_paper, threshold, multiply, count))
@@ -43,7 +45,14 @@ def evaluate(extractor: SkylineExtractor, examples: Iterable[Example], textures:
 
         size = paper.working_size(picture.shape[:2])
         small, rows = resized(picture, size), rescaled(truth, len(picture), size)
-        plain = extractor.extract(small)
+        # The paper's network has just seen the photo at this size, and is too slow to ask twice.
+        plain = (
+            method.postprocessing.skyline(native.probability, small, size)
+            if isinstance(method, paper.PaperMethod)
+            else extractor.extract(small)
+        )
+        for tolerance in TOLERANCES:
+            counts[REDUCED, tolerance] += Columns.count(rescaled(native.rows, len(picture), size), rows, tolerance)
         covered, gapped = occluded(small, rows, index, textures)
         sets = {
             "plain": (small, rows, plain),
@@ -70,7 +79,7 @@ def evaluate(extractor: SkylineExtractor, examples: Iterable[Example], textures:
         "photo_errors": {name: error for name, (error, _, columns) in errors.items() if columns},
         "patch_accuracy": share(int(right.sum()), len(right)),
         "hidden_share": share(gaps.without_skyline, gaps.without_skyline + gaps.with_skyline),
-        **{variant[0]: accuracies(variant) for variant in own},
+        **{variant[0]: accuracies(variant) for variant in [*own, REDUCED]},
         "tables": [
             {"photos": photos, **asdict(steps), **accuracies((photos, steps)), "paper_aa": published}
             for (photos, steps), published in zip(variants, PAPER_AA, strict=True)

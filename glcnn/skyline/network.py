@@ -11,6 +11,7 @@ from glcnn.graph.model import Model
 from glcnn.graph.ops import Best, Move
 from glcnn.graph.resize import Placement, atlases, resized
 from glcnn.graph.windows import Windows
+from glcnn.images import Size
 from glcnn.plan.target import Target
 from glcnn.skyline import compact, paper
 
@@ -49,12 +50,26 @@ class SkylineNetwork:
         return graph.inline(self._model.network([picture.shape]).graph, [picture])
 
 
+def _fitting(size: Size, target: Target) -> Size:
+    """A bundle cannot run in tiles, so the paper's picture shrinks where a texture cannot hold its first map.
+
+    In 16-bit fixed point that map's 20 channels are ten padded copies of the picture, side by side in pairs.
+    """
+    rooms = target.texture_size // np.array([(5, 2), (3, 4)]) - paper.WINDOW
+    scale = min(1, (rooms / size).min(1).max())
+    return max(1, int(size[0] * scale)), max(1, int(size[1] * scale))
+
+
 def export_graph(model: Model, shape: Sequence[int], target: Target) -> tuple[Graph, dict[str, Any]]:
     """A graph from a frame of `shape`, (1, 3, H, W), to each column's best score and row, and how to read those."""
     network, graph, (height, width) = SkylineNetwork(model), Graph(), shape[2:]
     frame = graph.input("frame", (1, 3, height, width), pixels=True)
     most_area = min(compact.MOST_AREA, height * width)  # a device is not made to enlarge its frames
-    size = paper.working_size((height, width)) if network.is_paper else compact.working_size((height, width), most_area)
+    size = (
+        _fitting(paper.working_size((height, width)), target)
+        if network.is_paper
+        else compact.working_size((height, width), most_area)
+    )
     down, across = height / size[0], width / size[1]
     if network.is_paper:
         stride, row_offset, threshold, rim = paper.STRIDE, 0.0, paper.THRESHOLD, paper.WINDOW // 2
