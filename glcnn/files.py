@@ -33,6 +33,8 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
                 raise InputError(f"cannot write {path}: it is not a regular file")
             if any(Path(source).exists() and final.samefile(source) for source in inputs):
                 raise InputError(f"{path} is an input: choose another output")
+        if final.parent.is_file():
+            raise InputError(f"cannot write {path}: {Path(path).parent} is a file, not a folder")
         final.parent.mkdir(parents=True, exist_ok=True)
         if not os.access(final.parent, os.W_OK):
             raise InputError(f"cannot write {path}: its folder is read-only")

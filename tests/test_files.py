@@ -40,3 +40,9 @@ def test_find_files(tmp_path):
     assert find_files(tmp_path, {".jpg"}) == [tmp_path / name for name in ("a.jpg", "b.JPG", "trip/c.jpg")]
     with pytest.raises(InputError, match="cannot list"):
         find_files(tmp_path / "missing", {".jpg"})
+
+
+def test_a_file_in_place_of_the_folder_is_named(tmp_path):
+    (tmp_path / "photo.jpg").write_bytes(b"mine")
+    with pytest.raises(InputError, match=r"photo\.jpg is a file, not a folder"):
+        write_bytes(tmp_path / "photo.jpg" / "result.png", b"new")

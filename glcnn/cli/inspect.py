@@ -34,7 +34,7 @@ def inspect(
     else:
         say(f"Window: none ({report['no_window']})")
     if report["in_parts"]:
-        say("The whole does not fit the target, so it runs in parts. These figures are for one part.")
+        say("The whole does not fit the target, so it runs in parts and cannot be exported. One part:")
     say("")
     columns = ["Pass", "Kernel", "Output", "Draws", "MMAC", *(["ms", "GMAC/s"] if profile else []), "Fused layers"]
     passes = report["passes"]

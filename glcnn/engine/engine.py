@@ -5,7 +5,6 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
@@ -23,7 +22,7 @@ from glcnn.plan.target_file import find_target
 from glcnn.runtime import Context, Device, OutputTextures, Player, Texture
 
 if TYPE_CHECKING:
-    from glcnn.compiler import Compiler
+    from glcnn.compiler import Choice, Compiler
 
 Input: TypeAlias = np.ndarray | Texture
 Inputs: TypeAlias = Input | Sequence[Input] | Mapping[str, Input]
@@ -72,13 +71,14 @@ class Engine:
             check_bundle_options(fixed, named, precision, tune, weights)
             named = named or TARGETS.get(fixed.target)
         self._precision, self._weights, self._untuned = precision, weights, tune == "full"
-        self._compiler: Compiler | None = None
         self._bindings: dict[Shapes, Binding] = {}
         self._index, self._closed = device, False
         opened = Context.open(device) if context is None else Context.borrow(context)
         self.device: Device = opened.device
         self.target: Target = named or opened.device.target
         self._adopt(opened)
+        # Made now, so that a precision which the target lacks is refused before any input is blamed.
+        self._compiler: Compiler | None = None if fixed else self._new_compiler()
 
     def run(self, inputs: Inputs) -> list[np.ndarray]:
         """New float32 arrays in the model's output order, from an array or `{name: array}` in the model's layout."""
@@ -210,18 +210,20 @@ class Engine:
         self._bindings[shapes] = binding
         return binding
 
-    def _fit(self, graph: Graph) -> Fit:
+    def _new_compiler(self, choices: "Mapping[str, Choice] | None" = None) -> "Compiler":
         from glcnn.compiler import Compiler
 
-        new_compiler = partial(Compiler, self.target, self._precision, self._weights, resizable=self._source.resizable)
-        self._compiler = self._compiler or new_compiler()
+        return Compiler(self.target, self._precision, self._weights, choices, self._source.resizable)
+
+    def _fit(self, graph: Graph) -> Fit:
+        assert self._compiler is not None
         fitted = fit(graph, self._compiler.compile, self.target.texture_size)
         if not self._untuned:
             return fitted
         from glcnn.tuning import tuned_choices
 
         key = f"{self.device} {self.target} {self._precision} {self._weights}"
-        self._compiler = new_compiler(tuned_choices(new_compiler, fitted.graph, self._measure, key))
+        self._compiler = self._new_compiler(tuned_choices(self._new_compiler, fitted.graph, self._measure, key))
         fitted, self._untuned = fit(graph, self._compiler.compile, self.target.texture_size), False
         with self._players.context as context:
             context.resources.keep_programs(fitted.plan.programs)

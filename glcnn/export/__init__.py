@@ -51,7 +51,8 @@ def export(
     try:
         plan = Compiler(limits, precision, weights).compile(subject.graph)
     except LimitError as error:
-        raise LimitError(f"{error}; a bundle does not run in tiles, so export a smaller --shape") from error
+        remedy = "try a smaller --shape, or a model with smaller maps"
+        raise LimitError(f"{error}; a bundle does not run in tiles, so {remedy}") from error
     ingests = {number: ingest(plan, port, source) for number, port in enumerate(plan.inputs) if can_ingest(port)}
     bundle = Bundle(plan, subject.about, ingests)
     expected = make_sample(subject.graph, subject.about, plan.precision, source, sample)

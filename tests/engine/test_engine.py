@@ -256,3 +256,8 @@ def test_other_mistakes_are_input_errors(engine):
     for shape in ([[1, [2]]], "1,3,8,8", None, (1, 3, 8.5, 8)):
         with pytest.raises(InputError, match="expected a shape"):
             engine.plan(shape)
+
+
+def test_a_precision_that_the_target_lacks_is_refused_at_once():
+    with pytest.raises(InputError, match="no float textures"):
+        Engine(MODEL, "rpi3", "fp16")
