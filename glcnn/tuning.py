@@ -12,7 +12,7 @@ from rich.progress import track
 from glcnn.cache import cache_folder
 from glcnn.compiler import Choice, Compiler
 from glcnn.compiler.choices import Menus, Option
-from glcnn.errors import GlcnnError, LimitError
+from glcnn.errors import DeviceError, GlcnnError, LimitError
 from glcnn.files import write_bytes
 from glcnn.graph.graph import Graph
 from glcnn.plan.plan import Plan
@@ -48,7 +48,7 @@ def tuned_choices(new_compiler: NewCompiler, graph: Graph, measure: Measure, dev
         if number == _ROUNDS:
             candidates = {key: sorted(seen, key=seen.__getitem__) or [untuned[key]] for key, seen in times.items()}
         compiler.choices = {key: each[min(turn, len(each) - 1)] for key, each in candidates.items()}
-        with suppress(LimitError):
+        with suppress(LimitError, DeviceError):  # a candidate that the driver refuses has lost
             plan = compiler.compile(graph)
             for key, seconds in _layer_seconds(plan, measure(plan), menus).items():
                 choice = compiler.choices[key]

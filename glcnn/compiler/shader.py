@@ -100,7 +100,7 @@ class Shader:
         bound = f"({turn}) - 100.0" if turn else f"{self._fences}.0"
         return f"if (u[1].x > -{bound}) " if self.fenced else ""
 
-    def place(self, reader: str, slices: ArrayLike, computed: str = "", batched: bool = True) -> str:
+    def place(self, reader: str, slices: int | Integers, computed: str = "", batched: bool = True) -> str:
         """Where a slice of a reader starts. Beyond ES 2.0 the shader finds that, from `computed` if it is given."""
         if not self._es100:
             return f"{reader}_slice({computed or f'{slices}.0'})"
