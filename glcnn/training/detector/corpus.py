@@ -26,6 +26,7 @@ BACKGROUND = "background"
 HELD_OUT, BACKGROUNDS_HELD_OUT, MOST_HELD_OUT = 0.15, 0.4, 200
 SCENES_A_CLASS = 25
 LEAST_WORKING_SIZE = 640
+SMALL_OBJECT = 48  # px; more detail than this on the smallest objects would only cost time
 REACH = 1.2  # a window finds objects this many times smaller or larger than itself
 # With no boxes to go by: objects from 16 px up, in frames up to 1360x800.
 UNBOXED = Settings(working_size=1360, smallest=16 * REACH)
@@ -108,9 +109,10 @@ def search_range(photos: Sequence[Photo], working_size: int | None, smallest: fl
     sides = np.concatenate([(photo.boxes[:, 2:] - photo.boxes[:, :2]).max(axis=1) for photo in photos])
     frames = np.concatenate([[max(photo.size)] * len(photo.boxes) for photo in photos if photo.size])
     if working_size is None:
-        # Detail beyond 48 px on the smallest objects would only cost time.
-        useful = min(frames.max(), 48 / np.quantile(sides / frames, 0.01), MAX_WORKING_SIZE)
-        working_size = max(math.ceil(useful), LEAST_WORKING_SIZE)
+        useful = min(frames.max(), SMALL_OBJECT / np.quantile(sides / frames, 0.01), MAX_WORKING_SIZE)
+        # Small objects may have been labelled in tiles, and would vanish if the whole frames shrank to a tile's size.
+        small = np.median(sides) < SMALL_OBJECT
+        working_size = max(math.ceil(useful), UNBOXED.working_size if small else LEAST_WORKING_SIZE)
     least, most = np.quantile(sides / np.maximum(frames / working_size, 1), (0.01, 0.99)).tolist()
     smallest = smallest or round(max(least, 8) * REACH if most > least * REACH**2 else max(least, 8), 1)
     # Large levels cost next to nothing, so the top of the range is generous.

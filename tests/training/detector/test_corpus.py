@@ -19,9 +19,10 @@ def gathered(folder, backgrounds=None, marks=False, working_size=None):
     return gather(folder, backgrounds, marks, working_size, None, np.random.default_rng(0))
 
 
-def test_small_objects_keep_the_full_frame_and_enlarge_it():
-    settings = search_range([photo(side) for side in np.geomspace(16, 128, 200)], None, None)
-    assert settings.working_size == 1360
+@pytest.mark.parametrize(("size", "working_size"), [((1080, 1920), 1920), ((800, 1360), 1360), ((256, 256), 1360)])
+def test_small_objects_keep_the_full_frame_and_enlarge_it(size, working_size):
+    settings = search_range([photo(side, size=size) for side in np.geomspace(16, 128, 200)], None, None)
+    assert settings.working_size == working_size
     assert 16 <= settings.smallest <= 16.5 * REACH
     assert 128 <= settings.largest < 1360
 
