@@ -55,7 +55,8 @@ class Lowering:
             return self._maps[value]
         if isinstance(value.op, ops.Constant):
             form = self._builder.precision.form(value, wide=True)
-            self._maps[value] = self._builder.once(stored_map, value.name, value.op.array, form, self._builder.target)
+            # Not kept for later sizes: a border or a grid differs at each, and they would pile up.
+            self._maps[value] = stored_map(value.name, value.op.array, form, self._builder.target)
             return self._maps[value]
         assert isinstance(value.op, ops.Move)
         channels = value.op.table[0, 0, :, 1]
