@@ -69,6 +69,7 @@ def test_a_spreadsheets_csv_reads_like_a_clean_one(root, text):
         ("a.jpg,no,0.1,0.2,0.3,0.4", "fractions"),
         ('a.jpg,no,1,2,"1,024",4', "thousands or decimals"),
         ("a.jpg,,1,2,3,4", "no label"),
+        ("a.jpg,NO,1,2,3,4", "only in letter case"),
         ('a.jpg,"no,1,2,3,4', "end of data"),
     ],
 )

@@ -51,6 +51,7 @@ class Album:
     def __init__(self, pictures: Iterable[Path]) -> None:
         self._boxes: dict[Path, dict[tuple[str, float, float, float, float], None]] = {path: {} for path in pictures}
         self._by_name: dict[str, list[Path]] = defaultdict(list)
+        self._spellings: dict[str, str] = {}
         self.size = cache(lambda path: load_reduced(path, lambda height, width: 1 / 16)[1])
         for path in self._boxes:
             for name in {path.name, path.stem}:
@@ -77,6 +78,12 @@ class Album:
         shown = f"the box ({x1:g}, {y1:g}, {x2:g}, {y2:g})"
         if not clean(label):
             raise InputError(f"{where}: {shown} has no label")
+        # One letter is left alone: a and A may well be two classes.
+        first = self._spellings.setdefault(clean(label).casefold(), clean(label))
+        if first != clean(label) and len(first) > 1:
+            raise InputError(
+                f"{where}: {label!r} differs from {first!r} only in letter case; spell them alike, or apart"
+            )
         if not all(map(math.isfinite, box)):
             raise InputError(f"{where}: {shown} is not four finite numbers")
         if x1 >= x2 or y1 >= y2:
