@@ -59,7 +59,7 @@ class FixedPrecision:
             for value in graph.needed():
                 proven = _proven(value, [self._intervals[source] for source in value.inputs])
                 self._intervals[value] = self._narrowed(value, proven, generous=target.highp)
-            self._gains = _noise_gains(graph, self._bound)
+            self._gains = _noise_gains(graph, self._tight_bound)
 
     def form(self, value: Value, wide: bool = False) -> Form:
         interval = self._intervals[value]
@@ -70,7 +70,7 @@ class FixedPrecision:
         if isinstance(value.op, ops.Best):
             bound[1] = storage.top - storage.zero
         elif not wide:
-            byte, tight = Storage("byte", signed), _magnitude(self._narrowed(value, interval, generous=False))
+            byte, tight = Storage("byte", signed), self._tight_bound(value)
             if (self._gains[value] * (byte.scale(tight) / 255) ** 2 / 12).sum() < _BYTE_NOISE**2:
                 storage, bound = byte, tight
         return Form(value.shape[1], storage, storage.scale(bound), single=value.shape[0] == 1)
@@ -92,6 +92,10 @@ class FixedPrecision:
 
     def _bound(self, value: Value) -> ops.Floats:
         return _magnitude(self._intervals[value])
+
+    def _tight_bound(self, value: Value) -> ops.Floats:
+        """Without the wide margin that two bytes can afford."""
+        return _magnitude(self._narrowed(value, self._intervals[value], generous=False))
 
     def _narrowed(self, value: Value, proven: Interval, generous: bool) -> Interval:
         """What is proven, cut down to what calibration saw and a margin for what it did not."""
